@@ -1,0 +1,17 @@
+"""Where the networks run."""
+
+import torch
+
+from models.errors import RumorwatchError
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device or, given none, CUDA when there is one."""
+    if name in (None, "auto"):
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise RumorwatchError(
+            f"The device {name!r} is not available here; set RUMORWATCH_DEVICE to cpu or unset it."
+        ) from error

@@ -1,0 +1,14 @@
+"""How long work reports to whoever shows a progress bar."""
+
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Track(Protocol):
+    def __call__(self, steps: Iterable[T], description: str) -> Iterable[T]: ...
+
+
+def untracked(steps: Iterable[T], description: str) -> Iterable[T]:
+    return steps

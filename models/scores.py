@@ -1,0 +1,103 @@
+"""What a model says about a thread, and the words we put on it."""
+
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple, get_args
+
+from models.post import Post
+
+Stance = Literal["support", "deny", "query", "comment"]
+Veracity = Literal["true", "false", "unverified"]
+Assessment = Literal[
+    "unsupported_language",
+    "too_early",
+    "not_rumor",
+    "uncertain",
+    "likely_true",
+    "likely_false",
+    "unverified",
+]
+STANCES: tuple[Stance, ...] = get_args(Stance)
+VERACITIES: tuple[Veracity, ...] = get_args(Veracity)
+
+MIN_REPLIES = 3
+# No assessment but `uncertain` is given on less, and that includes `not_rumor`.
+MIN_CONFIDENCE = 0.6
+# English, and the tags that platforms put on posts with no language of their own.
+READABLE_LANGUAGES = {"en", "eng", "und", "zxx", "art", "qam", "qct", "qht", "qme", "qst"}
+
+
+class Probabilities(NamedTuple):
+    """The last three sum to 1 and assume a rumor."""
+
+    p_rumor: float
+    p_true: float
+    p_false: float
+    p_unverified: float
+
+
+class Word(NamedTuple):
+    """A span of a post's text, in characters, and its share of the attention within the post."""
+
+    start: int
+    end: int
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """The score once a post and all before it are counted, and the model's view of that post."""
+
+    post_id: str
+    n_posts: int
+    event_time: datetime
+    probabilities: Probabilities
+    stance: Stance
+    # The post's attention is its salience over the thread's total.
+    salience: float
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    post_id: str
+    weight: float
+    words: list[Word]
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Where a thread stands, given all its posts."""
+
+    model: str
+    n_posts: int
+    event_time: datetime
+    probabilities: Probabilities
+    assessment: Assessment
+    evidence: list[Evidence]
+    total_salience: float
+
+
+def assess(source: Post, n_posts: int, p: Probabilities) -> Assessment:
+    if not _is_readable(source):
+        return "unsupported_language"
+    if n_posts - 1 < MIN_REPLIES:
+        return "too_early"
+    if 1 - p.p_rumor >= MIN_CONFIDENCE:
+        return "not_rumor"
+    if p.p_true >= MIN_CONFIDENCE:
+        return "likely_true"
+    if p.p_false >= MIN_CONFIDENCE:
+        return "likely_false"
+    return "unverified" if p.p_unverified >= MIN_CONFIDENCE else "uncertain"
+
+
+def _is_readable(source: Post) -> bool:
+    if (
+        source.lang
+        and source.lang.lower().replace("_", "-").split("-")[0] not in READABLE_LANGUAGES
+    ):
+        return False
+    words = [word for word in source.text[:500].split() if not word.startswith(("http", "@"))]
+    letters = [char for char in unicodedata.normalize("NFKD", "".join(words)) if char.isalpha()]
+    return 2 * sum(char.isascii() for char in letters) >= len(letters)

@@ -1,0 +1,93 @@
+"""One claim's conversation: its tree and its posts in time order."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from models.placement import place
+from models.post import Post, merge_all
+
+
+class ThreadRef(NamedTuple):
+    platform: str
+    thread_id: str
+
+    def __str__(self) -> str:
+        return f"{self.platform}/{self.thread_id}"
+
+
+class Thread:
+    """Kept up to date one post at a time."""
+
+    def __init__(self, platform: str, id: str, posts: Iterable[Post] = ()) -> None:
+        self.platform = platform
+        self.id = id
+        # Deleted posts stay here, to keep their children attached.
+        self.posts: dict[str, Post] = {}
+        # The posts that count: source first, then by (created_at, id).
+        self.timeline: list[Post] = []
+        # How many leading posts of the timeline are as they were when last scored.
+        self.n_settled = 0
+        self.update(posts)
+
+    @property
+    def source(self) -> Post | None:
+        """None before the source arrives and after it is deleted."""
+        return self.timeline[0] if self.timeline and self.timeline[0].is_source else None
+
+    def update(self, posts: Iterable[Post]) -> None:
+        """Add posts, or replace those already held."""
+        for post in sorted(posts, key=_time_order):
+            held = self.posts.get(post.id)
+            if held and held.substance == post.substance:
+                continue
+            if held:
+                self.remove(post.id)
+            self.posts[post.id] = post
+            if not post.deleted:
+                position = self._slot(post)
+                self.timeline.insert(position, post)
+                self.n_settled = min(self.n_settled, position)
+
+    def remove(self, post_id: str) -> None:
+        """Forget a post that turned out to belong to another thread."""
+        position = self.position(post_id)
+        del self.posts[post_id]
+        if position is not None:
+            del self.timeline[position]
+            self.n_settled = min(self.n_settled, position)
+
+    def position(self, post_id: str | None) -> int | None:
+        """The post's index in the timeline, if it counts."""
+        post = self.posts.get(post_id) if post_id else None
+        return None if post is None or post.deleted else self._slot(post)
+
+    def walk(self) -> Iterator[tuple[int, Post]]:
+        """Yield (depth, post), depth first. A reply whose parent is missing has depth 1."""
+        children: dict[str | None, list[Post]] = {}
+        for post in sorted(self.posts.values(), key=_time_order, reverse=True):
+            parent_id = post.tree_parent_id
+            children.setdefault(parent_id if parent_id in self.posts else None, []).append(post)
+        stack = [(0 if post.is_source else 1, post) for post in children.get(None, [])]
+        while stack:
+            depth, post = stack.pop()
+            yield depth, post
+            stack += [(depth + 1, child) for child in children.get(post.id, [])]
+
+    def _slot(self, post: Post) -> int:
+        return bisect_left(self.timeline, _time_order(post), key=_time_order)
+
+
+def build_threads(reports: Iterable[Post]) -> list[Thread]:
+    """Build every thread from scratch, including fragments that have no source."""
+    members: dict[tuple[str, str], list[Post]] = {}
+    for platform, posts in merge_all(reports).items():
+        arrived = {id: post for id, post in posts.items() if post.arrived}
+        for post in place(arrived, settled={}):
+            members.setdefault((platform, str(post.thread_id)), []).append(post)
+    return [Thread(platform, id, members[platform, id]) for platform, id in sorted(members)]
+
+
+def _time_order(post: Post) -> tuple[bool, datetime, str]:
+    return not post.is_source, post.created_at, post.id

@@ -1,0 +1,159 @@
+"""From a corpus to a calibrated model and its report.
+
+Each large event is held out in turn, its stance labels included. The predictions for those unseen
+events give both the reported figures and the temperatures of the final model, which is trained
+on every event.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from models.datasets.corpus import Corpus
+from models.encoder import Encoder
+from models.errors import RumorwatchError
+from models.progress import Track
+from models.scores import STANCES, VERACITIES
+from models.streaming.config import StreamConfig
+from models.streaming.files import load_model
+from models.streaming.network import StreamNetwork
+from models.thread import build_threads
+from models.training.examples import UNLABELLED, Example, make_example
+from models.training.fit import final_logits, fit_reader, fit_threads, stance_logits
+from models.training.metrics import f1_report
+from models.training.token_vectors import token_vectors
+
+# An event is held out if it has this many rumors and as many non-rumors: PHEME's five large ones.
+MIN_THREADS_PER_CLASS = 200
+TEMPERATURES = torch.logspace(0, 1.5, 61)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    seed: int
+    # Holds what is done so far. Running again with the same folder resumes.
+    work: Path
+    device: torch.device
+    track: Track
+
+
+def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]]:
+    if len({veracity is None for veracity in corpus.veracity.values()}) < 2:
+        raise RumorwatchError(
+            "Training needs threads labelled as rumors and as non-rumors, as PHEME has."
+        )
+    examples = _examples(corpus, recipe)
+    threads = [example for example in examples if example.is_rumor is not None]
+    report: dict[str, Any] = {
+        "epochs": recipe.epochs,
+        "seed": recipe.seed,
+        "threads": len(threads),
+        "stance_labels": sum(int((example.stances != UNLABELLED).sum()) for example in examples),
+        "held_out_events": _large_events(threads),
+    }
+    unseen: list[Example] = []
+    logits = []
+    for event in report["held_out_events"]:
+        network = _fit(
+            [example for example in examples if example.event != event], f"without {event}", recipe
+        )
+        held_out = [thread for thread in threads if thread.event == event]
+        unseen += held_out
+        logits.append(final_logits(network, held_out))
+
+    network = _fit(examples, "all events", recipe)
+    if unseen:
+        report |= _calibrate(network, torch.cat(logits), unseen)
+    if report["stance_labels"]:
+        report |= _held_out_stance(network, examples)
+    return network, report
+
+
+def _examples(corpus: Corpus, recipe: Recipe) -> list[Example]:
+    threads = [thread for thread in build_threads(corpus.posts) if thread.source]
+    texts = (post.text for thread in threads for post in thread.timeline)
+    encoder = Encoder(StreamConfig().encoder, recipe.device)
+    vectors = token_vectors(encoder, texts, recipe.work, recipe.track)
+    return [make_example(thread, corpus, vectors) for thread in threads]
+
+
+def _large_events(threads: Sequence[Example]) -> list[str]:
+    counts = Counter((thread.event, thread.is_rumor) for thread in threads)
+    events = sorted({thread.event for thread in threads})
+    large = [e for e in events if min(counts[e, True], counts[e, False]) >= MIN_THREADS_PER_CLASS]
+    return large if len(events) > 1 else []
+
+
+def _fit(examples: Sequence[Example], name: str, recipe: Recipe) -> StreamNetwork:
+    torch.manual_seed(recipe.seed)
+    network = StreamNetwork(StreamConfig()).eval()
+    saved = recipe.work / f"fit-{_fingerprint(examples, recipe)}.safetensors"
+    if saved.exists():
+        network.load_state_dict(safetensors.torch.load_file(saved))
+        return network
+
+    track: Track = lambda steps, description: recipe.track(steps, f"Training {description}, {name}")  # noqa: E731
+    if with_stance := [example for example in examples if (example.stances != UNLABELLED).any()]:
+        fit_reader(network.reader, with_stance, track)
+    else:
+        network.reader = load_model()[1].reader
+    fit_threads(
+        network,
+        [example for example in examples if example.is_rumor is not None],
+        recipe.epochs,
+        track,
+    )
+    safetensors.torch.save_file(network.state_dict(), saved.with_suffix(".part"))
+    saved.with_suffix(".part").rename(saved)
+    return network
+
+
+def _fingerprint(examples: Sequence[Example], recipe: Recipe) -> str:
+    labels = [
+        (e.event, e.is_rumor, e.veracity, e.stances.tolist(), e.parents.tolist()) for e in examples
+    ]
+    return hashlib.sha256(repr((recipe.epochs, recipe.seed, labels)).encode()).hexdigest()[:16]
+
+
+def _calibrate(
+    network: StreamNetwork, logits: Tensor, threads: Sequence[Example]
+) -> dict[str, Any]:
+    """Set the network's temperatures from predictions for unseen events, and report on those."""
+    is_rumor = torch.tensor([int(bool(thread.is_rumor)) for thread in threads])
+    veracity = torch.tensor([thread.veracity for thread in threads])
+    rumors = veracity != UNLABELLED
+    heads = {
+        "rumor": (F.pad(logits[:, :1], (1, 0)), is_rumor, ("non-rumor", "rumor"), slice(0, 1)),
+        "veracity": (logits[rumors, 1:], veracity[rumors], VERACITIES, slice(1, None)),
+    }
+    report = {}
+    for name, (scores, labels, classes, columns) in heads.items():
+        losses = torch.stack([F.cross_entropy(scores / t, labels) for t in TEMPERATURES])
+        temperature = float(TEMPERATURES[losses.argmin()])
+        network.temperatures[columns] = temperature
+        report[name] = f1_report(scores.argmax(1), labels, classes) | {
+            "temperature": round(temperature, 2)
+        }
+    return report
+
+
+@torch.no_grad()
+def _held_out_stance(network: StreamNetwork, examples: Sequence[Example]) -> dict[str, Any]:
+    report = {}
+    labelled = [example for example in examples if (example.held_out_stances != UNLABELLED).any()]
+    for platform in sorted({example.platform for example in labelled}):
+        chosen = [example for example in labelled if example.platform == platform]
+        labels = torch.cat([example.held_out_stances for example in chosen])
+        predicted = stance_logits(network.reader, chosen).argmax(1)
+        known = labels != UNLABELLED
+        report[f"stance_{platform}"] = f1_report(predicted[known], labels[known], STANCES)
+    return report
