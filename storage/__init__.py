@@ -1,0 +1,1 @@
+"""Postgres: the tables, the transactions on them and the analytics views."""

@@ -1,0 +1,72 @@
+"""What the scorer reads: which threads are due, and what has changed in them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from models.post import Post
+from models.thread import ThreadRef
+from storage.bulk import each, records_like
+from storage.ingest import POST_COLUMNS
+from storage.tables import curve, posts, threads
+
+
+class Head(NamedTuple):
+    """A thread's counters, as they stood at `read_at`."""
+
+    key: int
+    platform: str
+    thread_id: str
+    version: int
+    shrunk_version: int
+    scored_version: int
+    n_points: int
+    n_messages: int
+    read_at: datetime
+
+    @property
+    def ref(self) -> ThreadRef:
+        return ThreadRef(self.platform, self.thread_id)
+
+
+def due_threads(connection: Connection) -> list[ThreadRef]:
+    """Longest waiting first."""
+    query = select(threads.c.platform, threads.c.thread_id).where(threads.c.due_since.is_not(None))
+    return [ThreadRef(*row) for row in connection.execute(query.order_by(threads.c.due_since))]
+
+
+def due_heads(connection: Connection, refs: Collection[ThreadRef]) -> list[Head]:
+    """The heads of those of these threads that are still due."""
+    wanted = records_like(threads, [ref._asdict() for ref in refs])
+    query = select(*threads.c[Head._fields[:-1]], func.now()).where(
+        threads.c.thread_id == wanted.c.thread_id,
+        threads.c.platform == wanted.c.platform,
+        threads.c.version > threads.c.scored_version,
+    )
+    return [Head(*row) for row in connection.execute(each(wanted, query))]
+
+
+def posts_since(
+    connection: Connection, versions: Mapping[ThreadRef, int]
+) -> dict[ThreadRef, list[Post]]:
+    """Each thread's posts that changed after the given version."""
+    wanted = records_like(posts, [{**ref._asdict(), "version": v} for ref, v in versions.items()])
+    newer = select(*POST_COLUMNS).where(
+        posts.c.thread_id == wanted.c.thread_id,
+        posts.c.platform == wanted.c.platform,
+        posts.c.version > wanted.c.version,
+    )
+    changed = defaultdict(list)
+    for row in connection.execute(each(wanted, newer)):
+        changed[ThreadRef(row.platform, row.thread_id)].append(Post(*row))
+    return changed
+
+
+def counted_posts(connection: Connection, head: Head) -> set[str]:
+    """The posts that the thread's stored score counts."""
+    if not head.n_points:
+        return set()
+    return set(connection.scalars(select(curve.c.post_id).where(curve.c.thread_key == head.key)))

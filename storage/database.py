@@ -1,0 +1,106 @@
+"""Connecting to Postgres, and telling an outage from a fault."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+
+from models.errors import RumorwatchError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# The timeout frees the locks of a worker that froze in mid-transaction. JIT slows short queries.
+SESSION_SETTINGS = (
+    "SET timezone = 'UTC'; SET idle_in_transaction_session_timeout = '20s'; SET jit = off"
+)
+
+
+def open_database(url: str) -> Engine:
+    """Return an engine that has connected once, or raise RumorwatchError."""
+    engine = create_engine(
+        _parse(url).set(drivername="postgresql+psycopg2"),
+        connect_args={"connect_timeout": 5, "keepalives_idle": 10, "client_encoding": "utf8"},
+        pool_pre_ping=True,
+        # Errors are logged, and parameters hold posts.
+        hide_parameters=True,
+        json_serializer=lambda value: json.dumps(value, ensure_ascii=False, default=str),
+    )
+    event.listen(engine, "connect", _configure_session)
+    try:
+        engine.connect().close()
+    except DBAPIError as error:
+        raise RumorwatchError(
+            f"Cannot connect to Postgres at {public_url(url)}: {cause_of(error)}."
+        ) from error
+    return engine
+
+
+def public_url(url: str) -> str:
+    """The URL as psql takes it, without any password."""
+    parsed = _parse(url).difference_update_query(["password", "sslpassword"])
+    public = URL.create(
+        "postgresql", parsed.username, None, parsed.host, parsed.port, parsed.database, parsed.query
+    )
+    return public.render_as_string().replace("%2F", "/")
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the same transaction may succeed later."""
+    lost = isinstance(error, DBAPIError) and error.connection_invalidated
+    return lost or isinstance(error, OperationalError | InterfaceError)
+
+
+def cause_of(error: DBAPIError) -> str:
+    """Postgres's own first line. The lines after it can quote rows."""
+    line = str(error.orig).strip().partition("\n")[0]
+    return line.rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
+
+
+def transact(
+    engine: Engine, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """Run `work` in a transaction of its own."""
+    with engine.begin() as connection:
+        return work(connection, *args, **kwargs)
+
+
+@contextmanager
+def snapshot(engine: Engine) -> Iterator[Connection]:
+    """A connection whose reads all see the same moment."""
+    with engine.connect() as connection:
+        yield connection.execution_options(isolation_level="REPEATABLE READ")
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Wait for a named lock, and hold it until the transaction ends."""
+    connection.execute(
+        select(func.pg_advisory_xact_lock(func.hashtextextended(f"rumorwatch {name}", 0)))
+    )
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    # An unescaped @ leaves the rest of the password in the host, where messages would show it.
+    if (
+        not parsed
+        or parsed.get_backend_name() not in ("postgres", "postgresql")
+        or "@" in (parsed.host or "")
+    ):
+        raise RumorwatchError(
+            "RUMORWATCH_DATABASE_URL must look like postgresql://user:password@host:5432/database, "
+            "with any @ or / in the password percent-encoded."
+        )
+    return parsed
+
+
+def _configure_session(dbapi_connection: Any, _: Any) -> None:
+    with dbapi_connection.cursor() as cursor:
+        cursor.execute(SESSION_SETTINGS)
+    dbapi_connection.commit()

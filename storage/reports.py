@@ -1,0 +1,81 @@
+"""Reading threads back for people, through the same views that analysts use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, RowMapping, text
+
+from models.errors import RumorwatchError
+from models.thread import Thread, ThreadRef
+from storage.changes import posts_since
+
+IN_THREAD = "WHERE platform = :platform AND thread_id = :thread_id"
+
+
+@dataclass(frozen=True)
+class ThreadReport:
+    thread: Thread
+    # None for a thread that is retired or not scored yet.
+    score: RowMapping | None
+    stances: dict[str, str | None]
+    trajectory: Sequence[RowMapping]
+    evidence: Sequence[RowMapping]
+
+
+def find_thread(connection: Connection, name: str) -> ThreadRef:
+    """The thread of the post with this id, or this platform/id."""
+    platform, _, id = name.partition("/")
+    query = """
+        SELECT DISTINCT platform, thread_id FROM rumorwatch.posts
+        WHERE arrived AND (id = :name OR (platform, id) = (:platform, :id)) ORDER BY 1
+    """
+    found = [
+        ThreadRef(**row) for row in _rows(connection, query, name=name, platform=platform, id=id)
+    ]
+    if not found:
+        raise RumorwatchError(
+            f"There is no post {name}; `rumorwatch show` lists the latest threads."
+        )
+    if len(found) > 1:
+        raise RumorwatchError(
+            f"Several platforms have a post {name}; name one of {', '.join(map(str, found))}."
+        )
+    return found[0]
+
+
+def latest_threads(connection: Connection, limit: int) -> Sequence[RowMapping]:
+    return _rows(
+        connection,
+        "SELECT * FROM analytics.threads ORDER BY scored_at DESC LIMIT :limit",
+        limit=limit,
+    )
+
+
+def points_after(connection: Connection, ref: ThreadRef, seq: int) -> Sequence[RowMapping]:
+    query = f"""
+        SELECT t.*, p.text, p.stance FROM analytics.trajectory t
+        LEFT JOIN analytics.posts p USING (platform, thread_id, post_id)
+        {IN_THREAD} AND seq > :seq ORDER BY seq
+    """
+    return _rows(connection, query, **ref._asdict(), seq=seq)
+
+
+def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
+    def rows(query: str, **parameters: Any) -> Sequence[RowMapping]:
+        return _rows(connection, query, **ref._asdict(), **parameters)
+
+    score = next(iter(rows(f"SELECT * FROM analytics.threads {IN_THREAD}")), None)
+    evidence = f"SELECT * FROM analytics.explanations {IN_THREAD} AND seq = :seq ORDER BY rank"
+    stances = rows(f"SELECT post_id, stance FROM analytics.posts {IN_THREAD}")
+    return ThreadReport(
+        thread=Thread(*ref, posts_since(connection, {ref: 0})[ref]),
+        score=score,
+        stances={row["post_id"]: row["stance"] for row in stances},
+        trajectory=rows(f"SELECT * FROM analytics.trajectory {IN_THREAD} ORDER BY seq"),
+        evidence=rows(evidence, seq=score["seq"]) if score else [],
+    )
+
+
+def _rows(connection: Connection, query: str, **parameters: Any) -> Sequence[RowMapping]:
+    return connection.execute(text(query), parameters).mappings().all()

@@ -1,0 +1,135 @@
+"""The scoring transaction: scores, explanations and their announcements, all or nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, case, select
+
+from models.scores import Point, Score
+from models.trajectory import Entry
+from storage.bulk import among, records_like, write_rows
+from storage.changes import Head
+from storage.outbox import Outgoing
+from storage.tables import curve, explanations, outbox, score_columns, threads, trajectory
+
+SCORE_COLUMNS = [column.name for column in score_columns()]
+
+
+@dataclass
+class Rescore:
+    """All that scoring one thread at `head.version` has to write."""
+
+    head: Head
+    # None for a thread that has no source.
+    score: Score | None = None
+    entries: list[Entry] = field(default_factory=list)
+    # The points of the curve that are new or different.
+    curve: list[Point] = field(default_factory=list)
+    # Posts that the last score counted and this one does not.
+    dropped: list[str] = field(default_factory=list)
+    evidence_versions: Mapping[str, int] = field(default_factory=dict)
+    messages: list[Outgoing] = field(default_factory=list)
+    scored_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def n_points(self) -> int:
+        return self.head.n_points + len(self.entries)
+
+
+def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[Rescore]:
+    """Write and return the rescores whose threads nobody has scored since they were read."""
+    accepted = _pass_fence(connection, rescores)
+    if not accepted:
+        return []
+    _update_threads(connection, [_progress_row(r) for r in accepted])
+    for rescore in accepted:
+        if rescore.dropped:
+            in_thread = curve.c.thread_key == rescore.head.key
+            connection.execute(
+                curve.delete().where(in_thread, among(curve.c.post_id, rescore.dropped))
+            )
+    write_rows(connection, curve, [row for r in accepted for row in _curve_rows(r)], overwrite=True)
+    write_rows(connection, trajectory, [row for r in accepted for row in _trajectory_rows(r)])
+    write_rows(connection, explanations, [row for r in accepted for row in _explanation_rows(r)])
+    write_rows(connection, outbox, [message._asdict() for r in accepted for message in r.messages])
+    return accepted
+
+
+def _pass_fence(connection: Connection, rescores: Sequence[Rescore]) -> list[Rescore]:
+    # Locked in the order that ingest uses, so that the two cannot deadlock.
+    order = threads.c.platform.collate("C"), threads.c.thread_id.collate("C")
+    query = select(threads.c.key, threads.c.scored_version).order_by(*order).with_for_update()
+    rows = connection.execute(query.where(among(threads.c.key, [r.head.key for r in rescores])))
+    scored = dict(rows.all())
+    return [r for r in rescores if scored.get(r.head.key) == r.head.scored_version]
+
+
+def _update_threads(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    new = records_like(threads, rows)
+    values: dict[str, Any] = {name: new.c[name] for name in rows[0] if name != "key"}
+    # Whatever arrived after the thread was read is still to do.
+    values["due_since"] = case((threads.c.version > new.c.scored_version, new.c.due_since))
+    these = among(threads.c.key, [row["key"] for row in rows]), threads.c.key == new.c.key
+    connection.execute(threads.update().where(*these).values(values))
+
+
+def _progress_row(rescore: Rescore) -> dict[str, Any]:
+    head, score = rescore.head, rescore.score
+    row = {
+        "key": head.key,
+        "scored_version": head.version,
+        "due_since": head.read_at,
+        "n_points": rescore.n_points,
+        "n_messages": head.n_messages + len(rescore.messages),
+        "assessment": score and score.assessment,
+        "total_salience": score and score.total_salience,
+    }
+    return row | (_score_columns(rescore, score) if score else dict.fromkeys(SCORE_COLUMNS))
+
+
+def _score_columns(rescore: Rescore, at: Score | Point) -> dict[str, Any]:
+    model = rescore.score and rescore.score.model
+    values = at.n_posts, at.event_time, rescore.scored_at, model, *at.probabilities
+    return dict(zip(SCORE_COLUMNS, values, strict=True))
+
+
+def _curve_rows(rescore: Rescore) -> list[dict[str, Any]]:
+    return [
+        {
+            "thread_key": rescore.head.key,
+            "post_id": point.post_id,
+            "stance": point.stance,
+            "salience": point.salience,
+        }
+        | _score_columns(rescore, point)
+        for point in rescore.curve
+    ]
+
+
+def _trajectory_rows(rescore: Rescore) -> list[dict[str, Any]]:
+    return [
+        {"thread_key": rescore.head.key, "seq": seq, "post_id": entry.post_id, "cause": entry.cause}
+        | _score_columns(rescore, entry.point)
+        for seq, entry in enumerate(rescore.entries, rescore.head.n_points + 1)
+    ]
+
+
+def _explanation_rows(rescore: Rescore) -> list[dict[str, Any]]:
+    if not (rescore.score and rescore.entries):
+        return []
+    return [
+        {
+            "thread_key": rescore.head.key,
+            "seq": rescore.n_points,
+            "rank": rank,
+            "post_id": evidence.post_id,
+            "post_version": rescore.evidence_versions[evidence.post_id],
+            "weight": evidence.weight,
+            "word_starts": [word.start for word in evidence.words],
+            "word_ends": [word.end for word in evidence.words],
+            "word_weights": [word.weight for word in evidence.words],
+        }
+        for rank, evidence in enumerate(rescore.score.evidence, 1)
+    ]

@@ -1,0 +1,168 @@
+"""The tables, which are private. The views in analytics.sql are the public face."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, DOUBLE_PRECISION, JSON, JSONB, REAL
+
+from models.scores import Probabilities
+
+SCHEMA = "rumorwatch"
+metadata = MetaData(schema=SCHEMA)
+
+Timestamp = DateTime(timezone=True)
+
+
+def required(name: str, type_: Any, **options: Any) -> Column[Any]:
+    return Column(name, type_, nullable=False, **options)
+
+
+def key(name: str, type_: Any, *options: Any) -> Column[Any]:
+    return Column(name, type_, *options, primary_key=True)
+
+
+def counter(name: str) -> Column[Any]:
+    return required(name, BigInteger, server_default="0")
+
+
+def score_columns(nullable: bool = False) -> list[Column[Any]]:
+    return [
+        Column("n_posts", Integer, nullable=nullable),
+        Column("event_time", Timestamp, nullable=nullable),
+        Column("scored_at", Timestamp, nullable=nullable),
+        Column("model", Text, nullable=nullable),
+        *(Column(name, REAL) for name in Probabilities._fields),
+    ]
+
+
+# One row per models.post.Post. The only place that holds a post's text.
+posts = Table(
+    "posts",
+    metadata,
+    key("id", Text),
+    key("platform", Text),
+    Column("parent_id", Text),
+    Column("root_id", Text),
+    required("created_at", Timestamp),
+    required("text", Text),
+    Column("author_id", Text),
+    Column("author", JSONB),
+    Column("lang", Text),
+    Column("url", Text),
+    Column("edited_at", Timestamp),
+    required("deleted", Boolean),
+    required("arrived", Boolean),
+    Column("thread_id", Text),
+    required("cuts_cycle", Boolean),
+    # The version of its thread at which the post last changed.
+    required("version", BigInteger),
+    Column("received_at", Timestamp),
+    Index("posts_by_parent", "parent_id"),
+    Index("posts_by_root", "root_id"),
+    Index("posts_by_thread", "thread_id", "version"),
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    key("key", BigInteger, Identity()),
+    required("platform", Text),
+    required("thread_id", Text),
+    # Ingest raises these. shrunk_version is the last at which a post left for another thread.
+    counter("version"),
+    counter("shrunk_version"),
+    # Set exactly while version > scored_version.
+    Column("due_since", Timestamp),
+    # The scorer writes the rest.
+    counter("scored_version"),
+    counter("n_points"),
+    counter("n_messages"),
+    *score_columns(nullable=True),
+    # Null before the source arrives and after it is deleted.
+    Column("assessment", Text),
+    Column("total_salience", DOUBLE_PRECISION),
+    UniqueConstraint("thread_id", "platform", name="threads_by_id"),
+    Index("threads_due", "due_since", postgresql_where=text("due_since IS NOT NULL")),
+)
+
+trajectory = Table(
+    "trajectory",
+    metadata,
+    key("thread_key", BigInteger),
+    key("seq", Integer),
+    required("post_id", Text),
+    required("cause", Text),
+    *score_columns(),
+)
+
+curve = Table(
+    "curve",
+    metadata,
+    key("thread_key", BigInteger),
+    key("post_id", Text),
+    *score_columns(),
+    required("stance", Text),
+    required("salience", REAL),
+)
+
+explanations = Table(
+    "explanations",
+    metadata,
+    key("thread_key", BigInteger),
+    key("seq", Integer),
+    key("rank", SmallInteger),
+    required("post_id", Text),
+    # The offsets are into the text as it was at this version of the post.
+    required("post_version", BigInteger),
+    required("weight", REAL),
+    required("word_starts", ARRAY(Integer)),
+    required("word_ends", ARRAY(Integer)),
+    required("word_weights", ARRAY(REAL)),
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    key("topic", Text),
+    key("partition", Integer),
+    key("offset", BigInteger),
+    # Tells apart records at the same offset of a topic that was created anew.
+    key("timestamp_ms", BigInteger),
+    required("reason", Text),
+    required("payload", LargeBinary),
+    required("refused_at", Timestamp, server_default=text("now()")),
+)
+
+# Kafka messages, committed with the scores that they announce and deleted once sent.
+outbox = Table(
+    "outbox",
+    metadata,
+    key("id", BigInteger, Identity()),
+    required("topic", Text),
+    required("key", Text),
+    required("value", JSON),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    key("role", Text),
+    key("host", Text),
+    key("pid", Integer),
+    required("seen_at", Timestamp),
+)

@@ -1,0 +1,1 @@
+"""Kafka in and out: event formats, the Faust agent, the scoring worker and the relay."""

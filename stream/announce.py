@@ -1,0 +1,60 @@
+"""Turns a rescore into the messages that announce it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+from uuid import uuid4
+
+from models.thread import Thread
+from storage.outbox import Outgoing
+from storage.rescores import Rescore
+from stream.broker import SCORES_TOPIC
+from stream.messages import ErasureMessage, MergeMessage, Message, ScoreMessage
+
+# Keeps a message far below Kafka's size limit.
+MAX_IDS_PER_MESSAGE = 200
+
+
+def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> None:
+    """Add the rescore's messages: what left the thread, then the new score."""
+    departures: dict[str | None, list[str]] = defaultdict(list)
+    for post_id in rescore.dropped:
+        departures[moved_to.get(post_id)].append(post_id)
+    for destination, ids in departures.items():
+        for start in range(0, len(ids), MAX_IDS_PER_MESSAGE):
+            fields = {
+                "post_ids": ids[start : start + MAX_IDS_PER_MESSAGE],
+                "retired": not rescore.score,
+            }
+            if destination:
+                add_message(
+                    rescore, SCORES_TOPIC, MergeMessage, into_thread_id=destination, **fields
+                )
+            else:
+                add_message(rescore, SCORES_TOPIC, ErasureMessage, **fields)
+
+    if rescore.entries and (score := rescore.score):
+        add_message(
+            rescore,
+            SCORES_TOPIC,
+            ScoreMessage,
+            model=score.model,
+            n_posts=score.n_posts,
+            assessment=score.assessment,
+            **score.probabilities._asdict(),
+            evidence=[evidence.post_id for evidence in score.evidence],
+            url=thread.timeline[0].url,
+            trajectory_seq=rescore.n_points,
+            event_time=score.event_time,
+            scored_at=rescore.scored_at,
+        )
+
+
+def add_message(rescore: Rescore, topic: str, kind: type[Message], **fields: Any) -> dict[str, Any]:
+    ref, seq = rescore.head.ref, rescore.head.n_messages + len(rescore.messages) + 1
+    # The id is drawn once: repeats are sent from the stored row.
+    message = kind(id=f"msg_{uuid4().hex}", **ref._asdict(), seq=seq, **fields).model_dump(
+        mode="json"
+    )
+    rescore.messages.append(Outgoing(topic, str(ref), message))
+    return message

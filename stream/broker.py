@@ -1,0 +1,128 @@
+"""Reaching Kafka: its credentials, our topics, and publishing with every send checked."""
+
+import ssl
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka.admin import OffsetSpec
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+from models.errors import RumorwatchError
+
+POSTS_TOPIC = "rumorwatch.posts"
+CHANGED_TOPIC = "rumorwatch.changed"
+SCORES_TOPIC = "rumorwatch.scores"
+TOPICS = (POSTS_TOPIC, CHANGED_TOPIC, SCORES_TOPIC)
+N_PARTITIONS = 12
+INGEST_GROUP = "rumorwatch-ingest"
+SCORER_GROUP = "rumorwatch-scorer"
+# How long the partitions of a killed worker wait for a new owner.
+SESSION_TIMEOUT_S = 10
+MESSAGES_IN_FLIGHT = 5000
+
+
+@dataclass(frozen=True)
+class Broker:
+    servers: tuple[str, ...]
+    tls: ssl.SSLContext | None = None
+    sasl_mechanism: str | None = None
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        return ",".join(self.servers)
+
+    def client_options(self) -> dict[str, Any]:
+        """What every kafka-python client needs."""
+        transport = "SSL" if self.tls else "PLAINTEXT"
+        return {
+            "bootstrap_servers": list(self.servers),
+            "bootstrap_timeout_ms": 5000,
+            "reconnect_backoff_max_ms": 2000,
+            "security_protocol": f"SASL_{transport}" if self.sasl_mechanism else transport,
+            "ssl_context": self.tls,
+            "sasl_mechanism": self.sasl_mechanism,
+            "sasl_plain_username": self.username,
+            "sasl_plain_password": self.password,
+        }
+
+    @contextmanager
+    def errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (KafkaError, ssl.SSLError) as error:
+            raise RumorwatchError(
+                f"Cannot use Kafka at {self} ({type(error).__name__}); "
+                "check that it is running, and the address, TLS and SASL settings."
+            ) from error
+
+    @contextmanager
+    def admin(self) -> Iterator[KafkaAdminClient]:
+        with (
+            self.errors_explained(),
+            KafkaAdminClient(**self.client_options(), request_timeout_ms=10_000) as admin,
+        ):
+            yield admin
+
+
+class Publisher:
+    def __init__(self, broker: Broker) -> None:
+        with broker.errors_explained():
+            self.producer = KafkaProducer(
+                **broker.client_options(),
+                allow_auto_create_topics=False,
+                batch_size=256 * 1024,
+                linger_ms=5,
+                max_block_ms=10_000,
+                request_timeout_ms=10_000,
+                delivery_timeout_ms=15_000,
+                metrics_enabled=False,
+            )
+
+    def publish(self, messages: Iterable[tuple[str, str, bytes]]) -> int:
+        """Send (topic, key, value)s. Returns their count once Kafka has all, or raises."""
+        count = 0
+        sends = (self.producer.send(topic, value, key.encode()) for topic, key, value in messages)
+        while in_flight := list(islice(sends, MESSAGES_IN_FLIGHT)):
+            self.producer.flush()
+            for send in in_flight:
+                send.get()
+            count += len(in_flight)
+        return count
+
+    def close(self) -> None:
+        self.producer.close(timeout=1)
+
+
+def create_topics(admin: KafkaAdminClient) -> None:
+    """Create those that are missing, and leave the rest as their operator set them."""
+    for topic in set(TOPICS) - set(admin.list_topics()):
+        # Another role may be starting at the same moment.
+        with suppress(TopicAlreadyExistsError):
+            admin.create_topics({topic: {"num_partitions": N_PARTITIONS}}, wait_for_metadata=True)
+
+
+def input_ends(admin: KafkaAdminClient) -> dict[TopicPartition, int]:
+    """The offset that the next record will get, in each partition of the input topic."""
+    [topic] = admin.describe_topics([POSTS_TOPIC])
+    partitions = [TopicPartition(POSTS_TOPIC, p["partition_index"]) for p in topic["partitions"]]
+    return _offsets(admin, partitions, OffsetSpec.LATEST)
+
+
+def ingest_lag(admin: KafkaAdminClient, ends: dict[TopicPartition, int]) -> int:
+    """How many records before these offsets are not yet acknowledged by ingest."""
+    done = _offsets(admin, ends, OffsetSpec.EARLIEST)
+    for partition, committed in admin.list_group_offsets(INGEST_GROUP)[INGEST_GROUP].items():
+        done[partition] = max(done.get(partition, 0), committed.offset)
+    return sum(max(end - done[partition], 0) for partition, end in ends.items())
+
+
+def _offsets(
+    admin: KafkaAdminClient, partitions: Iterable[TopicPartition], spec: OffsetSpec
+) -> dict[TopicPartition, int]:
+    found = admin.list_partition_offsets(dict.fromkeys(partitions, spec))
+    return {partition: answer.offset for partition, answer in found.items()}

@@ -1,0 +1,51 @@
+"""What subscribers receive. Messages hold ids, links and scores, and never a post's text."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from models.scores import Assessment
+
+
+class Message(BaseModel):
+    version: Literal[1] = Field(1, description="Raised only by a change that would break a reader.")
+    id: str = Field(description="The same on every repeat of this message, and on no other.")
+    platform: str
+    thread_id: str
+    seq: int = Field(description="Rises with each message about the thread.")
+
+
+class ScoreMessage(Message):
+    """A thread was rescored."""
+
+    type: Literal["score"] = "score"
+    model: str
+    n_posts: int
+    assessment: Assessment
+    p_rumor: float | None
+    p_true: float | None
+    p_false: float | None
+    p_unverified: float | None
+    evidence: list[str] = Field(description="Up to three reply ids, strongest first.")
+    url: str | None = Field(description="The link to the source post.")
+    trajectory_seq: int = Field(description="The matching `seq` in analytics.trajectory.")
+    event_time: datetime
+    scored_at: datetime
+
+
+class MergeMessage(Message):
+    """Posts counted in this thread turned out to belong to another."""
+
+    type: Literal["merge"] = "merge"
+    post_ids: list[str]
+    into_thread_id: str
+    retired: bool = Field(description="The source is among them, so no more scores follow.")
+
+
+class ErasureMessage(Message):
+    """Posts were deleted. Drop whatever you hold of them."""
+
+    type: Literal["erasure"] = "erasure"
+    post_ids: list[str]
+    retired: bool = Field(description="The source is gone, so no more scores follow.")

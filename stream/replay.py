@@ -1,0 +1,91 @@
+"""Publishing recorded events to the input topic, and waiting for their scores."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from statistics import median_low
+
+from sqlalchemy import Engine
+
+from models.post import Post
+from storage.database import transact
+from storage.health import count_due, database_time
+from stream.broker import POSTS_TOPIC, Broker, Publisher, ingest_lag, input_ends
+from stream.events import format_event
+from stream.worker import outlasting_outages
+
+POLL_INTERVAL_S = 0.2
+PLAUSIBLE_SPREAD = timedelta(days=365)
+# Keeps a replayed event recent, however long the recording is.
+MAX_HEAD_START = timedelta(hours=12)
+
+
+def publish_reports(publisher: Publisher, reports: Iterable[Post]) -> int:
+    # Any key would do. This one keeps most of a conversation in one partition, and so in order.
+    return publisher.publish(
+        (
+            POSTS_TOPIC,
+            f"{report.platform}/{report.root_id or report.parent_id or report.id}",
+            format_event(report),
+        )
+        for report in reports
+    )
+
+
+def paced(reports: Iterable[Post], speed: float) -> Iterator[Post]:
+    """Yield reports `speed` times as fast as they happened, with their dates shifted to now."""
+    timetable = schedule(list(reports), speed, datetime.now(UTC))
+    start = time.monotonic()
+    for due_s, report in timetable:
+        time.sleep(max(start + due_s - time.monotonic(), 0))
+        yield report
+
+
+def schedule(reports: Sequence[Post], speed: float, now: datetime) -> list[tuple[float, Post]]:
+    """Give each report its seconds from the start, and move all dates by the same amount.
+
+    Delays are kept, because scores depend on them. A delete, which has no date, and a report
+    whose date is wildly off go out right after the report before them.
+    """
+    dates = [date for report in reports if (date := _date(report))]
+    if not dates:
+        return [(0, report) for report in reports]
+    middle = median_low(dates)
+    plausible = {date for date in dates if abs(date - middle) < PLAUSIBLE_SPREAD}
+    first, span = min(plausible), max(plausible) - min(plausible)
+    # Start far enough back for the last report to be dated when it is sent.
+    shift = now - min(span - span / speed, MAX_HEAD_START) - first
+
+    timetable, due_s = [], 0.0
+    for report in reports:
+        if (date := _date(report)) in plausible:
+            due_s = (date - first).total_seconds() / speed
+            moved = date + shift
+            report = (
+                replace(report, created_at=moved)
+                if report.arrived
+                else replace(report, edited_at=moved)
+            )
+        timetable.append((due_s, report))
+    return sorted(timetable, key=lambda pair: pair[0])
+
+
+def wait_until_scored(broker: Broker, engine: Engine, show: Callable[[str, int], None]) -> None:
+    """Block until all that is in the input topic now is scored, showing how much remains."""
+    with broker.admin() as admin:
+        ends = input_ends(admin)
+        _count_down("Storing", lambda: ingest_lag(admin, ends), show)
+    stored_by = outlasting_outages(lambda: transact(engine, database_time))
+    _count_down("Scoring", lambda: transact(engine, count_due, stored_by), show)
+
+
+def _count_down(stage: str, remaining: Callable[[], int], show: Callable[[str, int], None]) -> None:
+    while count := outlasting_outages(remaining):
+        show(stage, count)
+        time.sleep(POLL_INTERVAL_S)
+    show(stage, 0)
+
+
+def _date(report: Post) -> datetime | None:
+    return report.created_at if report.arrived else report.edited_at
