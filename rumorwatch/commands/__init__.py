@@ -1,0 +1,1 @@
+"""What each command does. cli.py imports these on demand, which keeps `--help` quick."""

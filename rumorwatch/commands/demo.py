@@ -1,0 +1,71 @@
+"""`rumorwatch demo`."""
+
+import shlex
+import sys
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from models.post import Post
+from models.thread import ThreadRef
+from rumorwatch.commands.up import keep_running, print_connections
+from rumorwatch.instance import Instance, running
+from rumorwatch.rendering import point_line, thread_table, thread_view
+from rumorwatch.settings import Settings, setting
+from rumorwatch.terminal import results
+from storage.database import transact
+from storage.reports import points_after, thread_report
+from stream.broker import Publisher
+from stream.events import parse_event
+from stream.replay import paced, publish_reports, wait_until_scored
+
+SAMPLE = Path(__file__).parent.parent / "sample" / "fictional.jsonl"
+SPEED = 180
+
+
+def demo(settings: Settings, then_exit: bool) -> None:
+    with ExitStack() as stack:
+        if not setting("HOME"):
+            home = stack.enter_context(TemporaryDirectory(prefix="rumorwatch-demo-"))
+            settings = replace(settings, home=Path(home).resolve())
+        instance = stack.enter_context(running(settings))
+        posts = [parse_event(line) for line in SAMPLE.read_bytes().splitlines()]
+        refs = [ThreadRef(post.platform, post.id) for post in posts if post.is_source]
+
+        results.print(
+            f"\nReplaying {len(refs)} fictional conversations, {SPEED} times as fast.\n",
+            style="bold",
+        )
+        _replay_aloud(instance, posts, refs)
+        reports = [transact(instance.engine, thread_report, ref) for ref in refs]
+        results.print("", thread_view(reports[0], whole=False), "", sep="\n")
+        results.print(thread_table([report.score for report in reports if report.score]))
+        if not then_exit:
+            results.print("\nrumorwatch is ready. From another terminal:", style="bold")
+            show = shlex.join([sys.argv[0], "show", refs[1].thread_id])
+            results.print(
+                f"  {'Look':<12} RUMORWATCH_HOME={shlex.quote(str(settings.home))} {show}",
+                soft_wrap=True,
+            )
+        print_connections(instance)
+        if not then_exit:
+            keep_running(instance)
+
+
+def _replay_aloud(instance: Instance, posts: list[Post], refs: list[ThreadRef]) -> None:
+    """Publish the sample, and print each point of its trajectories as it reaches Postgres."""
+    shown = dict.fromkeys(refs, 0)
+
+    def show_new_points(*_: object) -> None:
+        instance.tend()
+        for ref in refs:
+            for point in transact(instance.engine, points_after, ref, shown[ref]):
+                results.print(point_line(point))
+                shown[ref] = point["seq"]
+
+    with instance.broker.errors_explained(), closing(Publisher(instance.broker)) as publisher:
+        for post in paced(posts, SPEED):
+            publish_reports(publisher, [post])
+            show_new_points()
+    wait_until_scored(instance.broker, instance.engine, show_new_points)

@@ -1,0 +1,30 @@
+"""`rumorwatch replay`."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from models.post import Post
+from rumorwatch.connections import connect_database, find_broker
+from rumorwatch.settings import Settings
+from rumorwatch.terminal import BadRecords, Bars, counted, tell
+from stream.broker import Publisher, create_topics
+from stream.inputs import read_reports
+from stream.replay import paced, publish_reports, wait_until_scored
+
+
+def replay(settings: Settings, paths: Sequence[Path], speed: float | None, wait: bool) -> None:
+    bad_records = BadRecords()
+    with Bars() as bars:
+        reports: Iterable[Post] = read_reports(paths, bad_records.report, bars.track)
+        broker = find_broker(settings)
+        engine = connect_database(settings) if wait else None
+        with broker.admin() as admin:
+            create_topics(admin)
+        with broker.errors_explained(), closing(Publisher(broker)) as publisher:
+            reports = paced(reports, speed) if speed else reports
+            n_published = publish_reports(publisher, bars.track(reports, "Publishing"))
+        if engine:
+            wait_until_scored(broker, engine, bars.count_down)
+    tell(f"Published {'and scored ' if wait else ''}{counted(n_published, 'event')}.")
+    bad_records.fail_if_any()

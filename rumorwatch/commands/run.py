@@ -1,0 +1,55 @@
+"""`rumorwatch run`."""
+
+import logging
+import os
+import signal
+from contextlib import suppress
+from functools import partial
+
+from sqlalchemy import Engine
+from sqlalchemy.exc import DBAPIError
+
+from rumorwatch.connections import connect_database, find_broker, prepare
+from rumorwatch.home import Home
+from rumorwatch.settings import Settings
+from storage.database import transact
+from storage.health import forget_workers
+from stream.broker import Broker, Publisher
+from stream.worker import Heartbeat
+
+
+def run(settings: Settings, role: str) -> None:
+    logging.basicConfig(
+        level=logging.WARNING, format=f"%(asctime)s {role} %(levelname)s %(message)s"
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    broker, engine = find_broker(settings), connect_database(settings)
+    prepare(broker, engine)
+    try:
+        with suppress(KeyboardInterrupt), broker.errors_explained():
+            {"ingest": _ingest, "scorer": _scorer, "relay": _relay}[role](settings, broker, engine)
+    finally:
+        with suppress(DBAPIError):
+            transact(engine, forget_workers, [os.getpid()])
+
+
+def _ingest(settings: Settings, broker: Broker, engine: Engine) -> None:
+    from stream.agent import run_agent
+    from stream.ingest import ingest
+
+    handle = partial(ingest, engine=engine, publisher=Publisher(broker))
+    run_agent(broker, Home(settings.home).folder("faust"), handle, Heartbeat(engine, "ingest").beat)
+
+
+def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
+    from models.device import choose_device
+    from models.streaming.scorer import Scorer
+    from stream.scorer import run_scorer
+
+    run_scorer(broker, engine, Scorer(settings.model, choose_device(settings.device)))
+
+
+def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:
+    from stream.relay import run_relay
+
+    run_relay(engine, Publisher(broker))

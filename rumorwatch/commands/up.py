@@ -1,0 +1,48 @@
+"""`rumorwatch up`."""
+
+import shlex
+import shutil
+import sys
+from typing import NoReturn
+
+from rumorwatch.embedded.postgres import INSTALLATION, bundled
+from rumorwatch.instance import Instance, running
+from rumorwatch.settings import Settings
+from rumorwatch.terminal import results
+from storage.database import public_url
+from stream.broker import POSTS_TOPIC, SCORES_TOPIC
+
+
+def up(settings: Settings) -> None:
+    with running(settings) as instance:
+        results.print("rumorwatch is ready.", style="bold")
+        print_connections(instance)
+        keep_running(instance)
+
+
+def print_connections(instance: Instance) -> None:
+    psql = "psql" if shutil.which("psql") else str(bundled(INSTALLATION) / "bin" / "psql")
+    query = "SELECT thread_id, n_posts, assessment, p_rumor FROM analytics.threads LIMIT 10"
+    consumer = [
+        sys.executable,
+        "-m",
+        "kafka.consumer",
+        "-b",
+        instance.broker.servers[0],
+        "-t",
+        SCORES_TOPIC,
+    ]
+    hints = {
+        "Send events": f"rumorwatch replay FILE, or produce to {POSTS_TOPIC} at {instance.broker}",
+        "Query": shlex.join([psql, public_url(instance.database_url), "-c", query]),
+        "Subscribe": shlex.join([*consumer, "-C", "auto_offset_reset=earliest"]),
+        "Logs": str(instance.supervisor.home.folder("logs")),
+    }
+    for purpose, hint in hints.items():
+        results.print(f"  {purpose:<12} {hint}", soft_wrap=True)
+
+
+def keep_running(instance: Instance) -> NoReturn:
+    results.print("Press Ctrl-C to stop.")
+    while True:
+        instance.tend()

@@ -1,0 +1,1 @@
+"""The Kafka and Postgres that `rumorwatch up` runs when it is given none."""

@@ -1,0 +1,112 @@
+"""One running rumorwatch: its servers and a worker for each role."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Engine
+from sqlalchemy.exc import DBAPIError
+
+from rumorwatch.connections import find_broker, prepare
+from rumorwatch.embedded.kafka import EmbeddedKafka
+from rumorwatch.embedded.postgres import EmbeddedPostgres
+from rumorwatch.home import Home
+from rumorwatch.settings import ROLES, Settings
+from rumorwatch.supervisor import Program, Supervisor
+from rumorwatch.terminal import tell
+from storage.database import open_database, transact
+from storage.health import forget_workers, local_workers
+from stream.broker import Broker
+
+
+@dataclass(frozen=True)
+class Instance:
+    broker: Broker
+    database_url: str
+    engine: Engine
+    supervisor: Supervisor
+
+    def tend(self) -> None:
+        """Wait a moment, and restart whatever has died."""
+        if dead := self.supervisor.tend():
+            self.forget(dead)
+
+    def forget(self, pids: list[int]) -> None:
+        # If Postgres is what died, the heartbeats go stale by themselves.
+        with suppress(DBAPIError):
+            transact(self.engine, forget_workers, pids)
+
+    def is_ready(self) -> bool:
+        pids = {self.supervisor.children[role].process.pid for role in ROLES}
+        return pids <= transact(self.engine, local_workers).keys()
+
+
+@contextmanager
+def running(settings: Settings) -> Iterator[Instance]:
+    """Start everything and wait until it is ready. A stop signal ends the block quietly."""
+    home = Home(settings.home)
+    with suppress(KeyboardInterrupt), home.claimed(), ExitStack() as cleanup:
+        _stop_on_signals()
+        supervisor = Supervisor(home)
+        supervisor.stop_all()
+        previous_pids = [record["pid"] for record in supervisor.records.values()]
+        postgres = EmbeddedPostgres(home)
+        cleanup.callback(postgres.clean_up)
+        cleanup.callback(supervisor.stop_all)
+
+        addresses = _start_servers(settings, home, supervisor, postgres)
+        broker = find_broker(settings) if settings.kafka else Broker((addresses["kafka"],))
+        url = settings.database_url or postgres.url
+        instance = Instance(broker, url, open_database(url), supervisor)
+        prepare(broker, instance.engine)
+        instance.forget(previous_pids)
+        home.publish_addresses(addresses)
+
+        tell("Starting the workers...")
+        for role in ROLES:
+            supervisor.start(_role_program(role, home))
+        supervisor.wait_until(instance.is_ready)
+        yield instance
+
+
+def _start_servers(
+    settings: Settings, home: Home, supervisor: Supervisor, postgres: EmbeddedPostgres
+) -> dict[str, str]:
+    addresses, checks = {}, []
+    if not settings.kafka:
+        kafka = EmbeddedKafka(home)
+        tell("Starting Kafka...")
+        kafka.start(supervisor)
+        addresses["kafka"] = kafka.address
+        checks.append(kafka.is_ready)
+    if not settings.database_url:
+        tell("Starting Postgres...")
+        postgres.start(supervisor)
+        addresses["database_url"] = postgres.url
+        checks.append(postgres.is_ready)
+    for check in checks:
+        supervisor.wait_until(check)
+    return addresses
+
+
+def _role_program(role: str, home: Home) -> Program:
+    # -P keeps the working folder off the import path, where it could hold someone's models.py.
+    command = [sys.executable, "-P", "-m", "rumorwatch", "run", role]
+    return Program(role, command, {"env": os.environ | {"RUMORWATCH_HOME": str(home.path)}})
+
+
+def _stop_on_signals() -> None:
+    def interrupt(*_: object) -> None:
+        # A second Ctrl-C must not cut the clean-up short.
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, interrupt)

@@ -1,0 +1,45 @@
+"""Settings, all of which come from RUMORWATCH_* environment variables."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+ROLES = ("ingest", "scorer", "relay")
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    model: Path | None
+    device: str | None
+    kafka: str | None
+    # May hold a password.
+    database_url: str | None = field(repr=False)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(
+            home=path_setting("HOME") or platformdirs.user_data_path("rumorwatch"),
+            model=path_setting("MODEL"),
+            device=setting("DEVICE"),
+            kafka=setting("KAFKA"),
+            database_url=setting("DATABASE_URL"),
+        )
+
+
+def setting(name: str) -> str | None:
+    """An empty variable counts as unset, as it does in a compose file."""
+    return os.environ.get(f"RUMORWATCH_{name}") or None
+
+
+def path_setting(name: str) -> Path | None:
+    value = setting(name)
+    return Path(value).expanduser().resolve() if value else None
+
+
+def cache_folder() -> Path:
+    """Holds downloads, which every home shares."""
+    return platformdirs.user_cache_path("rumorwatch")

@@ -1,0 +1,130 @@
+"""Child processes: started, restarted when they die, and never left behind."""
+
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from models.errors import RumorwatchError
+from rumorwatch.home import Home, find_process, identify, is_alive
+from rumorwatch.terminal import tell
+
+STOP_TIMEOUT_S = 10
+MAX_RESTART_DELAY_S = 30
+POLL_INTERVAL_S = 0.1
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    command: Sequence[str]
+    # For subprocess.Popen.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    stop_signal: signal.Signals = signal.SIGTERM
+    # Servers stop after the roles that use them.
+    is_server: bool = False
+    before_start: Callable[[], None] = lambda: None
+
+
+@dataclass
+class Child:
+    program: Program
+    process: subprocess.Popen[bytes]
+    started_at: float
+    restart_delay_s: float
+    restart_at: float | None = None
+
+
+class Supervisor:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.children: dict[str, Child] = {}
+        self.records: dict[str, Any] = home.read("processes")
+
+    def start(self, program: Program, restart_delay_s: float = 0.5) -> None:
+        program.before_start()
+        with self.log_path(program.name).open("ab") as log:
+            # In a session of its own, Ctrl-C reaches it only through us, in the right order.
+            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **program.options}
+            process = subprocess.Popen(program.command, start_new_session=True, **options)
+        self.children[program.name] = Child(program, process, time.monotonic(), restart_delay_s)
+        how_to_stop = {"signal": program.stop_signal, "is_server": program.is_server}
+        self.records[program.name] = identify(psutil.Process(process.pid)) | how_to_stop
+        self.home.write("processes", self.records)
+
+    def run(self, program: Program) -> None:
+        """Run a setup step to its end."""
+        self.start(program)
+        if self.children.pop(program.name).process.wait():
+            raise self._failure(program.name)
+
+    def wait_until(self, is_ready: Callable[[], bool]) -> None:
+        """For start-up, when a child that exits is misconfigured and not worth restarting."""
+        while not is_ready():
+            for name, child in self.children.items():
+                code = child.process.poll()
+                if code is not None and code >= 0:
+                    raise self._failure(name)
+            self.tend()
+
+    def tend(self) -> list[int]:
+        """Wait a moment and restart what is due. Returns the pids of those newly found dead."""
+        time.sleep(POLL_INTERVAL_S)
+        dead, now = [], time.monotonic()
+        for name, child in self.children.items():
+            if child.restart_at is None and (code := child.process.poll()) is not None:
+                if now - child.started_at > MAX_RESTART_DELAY_S:
+                    child.restart_delay_s = 0.5
+                child.restart_at = now + child.restart_delay_s
+                dead.append(child.process.pid)
+                tell(f"Restarting {name}, which exited with {code}; see {self.log_path(name)}")
+            elif child.restart_at is not None and now >= child.restart_at:
+                self.start(child.program, min(2 * child.restart_delay_s, MAX_RESTART_DELAY_S))
+        return dead
+
+    def stop_all(self) -> None:
+        """Stop every recorded process, including those that outlived a killed supervisor."""
+        for servers in (False, True):
+            records = [record for record in self.records.values() if record["is_server"] == servers]
+            stop(
+                (process, record["signal"])
+                for record in records
+                if (process := find_process(record))
+            )
+        for child in self.children.values():
+            child.process.wait()
+        self.children.clear()
+
+    def log_path(self, name: str) -> Path:
+        return self.home.folder("logs") / f"{name}.log"
+
+    def _failure(self, name: str) -> RumorwatchError:
+        lines = self.log_path(name).read_text(errors="replace").splitlines()
+        last = next(
+            (line for line in reversed(lines) if line and not line[0].isspace()), "no output"
+        )
+        return RumorwatchError(
+            f"Could not start {name}: {last.removeprefix('Error: ').rstrip('.')}."
+        )
+
+
+def stop(processes: Iterable[tuple[psutil.Process, int]]) -> None:
+    """Ask with the given signal, then insist. Returns once they and their children are gone."""
+    family: list[psutil.Process] = []
+    for process, stop_signal in processes:
+        with suppress(psutil.NoSuchProcess):
+            family += [process, *process.children(recursive=True)]
+            process.send_signal(stop_signal)
+    deadline = time.monotonic() + STOP_TIMEOUT_S
+    while family := list(filter(is_alive, family)):
+        if time.monotonic() > deadline:
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        time.sleep(0.02)
