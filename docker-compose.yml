@@ -1,0 +1,109 @@
+# POSTGRES_PASSWORD must be set, in the environment or in .env. See docs/operation.md.
+name: rumorwatch
+
+x-role: &role
+  build: .
+  init: true
+  restart: unless-stopped
+  environment: &settings
+    RUMORWATCH_KAFKA: kafka:19092
+    RUMORWATCH_DATABASE_URL: postgresql://rumorwatch@postgres/rumorwatch
+    # Kept out of the URL, where some characters would need escaping.
+    PGPASSWORD: &password ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a password of your own}
+  depends_on:
+    kafka: { condition: service_healthy }
+    postgres: { condition: service_healthy }
+
+x-health: &health
+  interval: 15s
+  timeout: 15s
+  retries: 4
+  start_period: 3m
+
+x-scorer: &scorer
+  <<: *role
+  command: [run, scorer]
+  volumes:
+    - cache:/home/rumorwatch/.cache
+  healthcheck:
+    <<: *health
+    test: [CMD, rumorwatch, status, --role, scorer]
+
+services:
+  kafka:
+    image: apache/kafka:4.3.1
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:9092:9092
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: INTERNAL://:19092,HOST://:9092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka:19092,HOST://127.0.0.1:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_LOG_FLUSH_INTERVAL_MS: 1000
+      KAFKA_LOG_FLUSH_SCHEDULER_INTERVAL_MS: 1000
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+    volumes:
+      - kafka:/var/lib/kafka/data
+    healthcheck:
+      <<: *health
+      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "localhost:19092"]
+
+  postgres:
+    image: postgres:18
+    restart: unless-stopped
+    shm_size: 256m
+    ports:
+      - 127.0.0.1:5432:5432
+    environment:
+      POSTGRES_USER: rumorwatch
+      POSTGRES_PASSWORD: *password
+    volumes:
+      - postgres:/var/lib/postgresql
+    healthcheck:
+      <<: *health
+      # Over TCP, because the image's first start runs a temporary server on the socket alone.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, rumorwatch]
+
+  ingest:
+    <<: *role
+    command: [run, ingest]
+    healthcheck:
+      <<: *health
+      test: [CMD, rumorwatch, status, --role, ingest]
+
+  scorer:
+    <<: *scorer
+
+  scorer-gpu:
+    <<: *scorer
+    profiles: [gpu]
+    environment:
+      <<: *settings
+      RUMORWATCH_DEVICE: cuda
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - { driver: nvidia, count: 1, capabilities: [gpu] }
+
+  relay:
+    <<: *role
+    command: [run, relay]
+    healthcheck:
+      <<: *health
+      test: [CMD, rumorwatch, status, --role, relay]
+
+volumes:
+  cache:
+  kafka:
+  postgres:
