@@ -66,7 +66,9 @@ def run_agent(
             if not app.rebalancing:
                 await asyncio.to_thread(beat)
 
-    faust.Worker(app, quiet=True, override_logging=False).execute_from_commandline()
+    worker = faust.Worker(app, quiet=True, override_logging=False)
+    worker.spinner = None
+    worker.execute_from_commandline()
 
 
 @contextmanager

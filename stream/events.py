@@ -13,7 +13,7 @@ from models.post import Post
 from models.text import UNSTORABLE, storable
 
 MAX_RECORD_BYTES = 512 * 1024
-MAX_ID_LENGTH = 512
+MAX_ID_BYTES = 512
 PLATFORM = r"^[A-Za-z0-9_.:-]{1,64}$"
 JSON_TYPES = {
     bool: "a boolean",
@@ -44,10 +44,10 @@ def _id(value: Any) -> str:
             raise ValueError("is a fraction or a number that has lost digits; write it as a string")
         value = int(value)
     id = str(value) if type(value) is int else _string(value).strip()
-    if not 0 < len(id) <= MAX_ID_LENGTH:
-        raise ValueError(f"must have 1 to {MAX_ID_LENGTH} characters")
     if UNSTORABLE.search(id):
         raise ValueError("holds a NUL or a lone surrogate")
+    if not 0 < len(id.encode()) <= MAX_ID_BYTES:
+        raise ValueError(f"must have 1 to {MAX_ID_BYTES} bytes")
     return id
 
 

@@ -16,8 +16,8 @@ from storage.rescores import Rescore, store_rescores
 from stream.announce import announce
 from stream.cached_thread import CachedThread
 
-# A post takes about 6 kB. A thread that has been dropped is encoded again when it next changes.
-MAX_CACHED_POSTS = 100_000
+# A post takes about 8 kB. A thread that has been dropped is encoded again when it next changes.
+MAX_CACHED_POSTS = 60_000
 
 
 class Rescorer:

@@ -26,6 +26,8 @@ SERVER_SETTINGS = {
     "port": 5432,
     "shared_buffers": "256MB",
     "timezone": "UTC",
+    # The default would find our private tables, whose schema has the user's name.
+    "search_path": "public,analytics",
     "log_checkpoints": "off",
 }
 

@@ -1,0 +1,105 @@
+import signal
+import socket
+from contextlib import suppress
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from rumorwatch.home import is_alive
+from tests.acceptance.running import App, eventually
+from tests.builders import conversation, write_events
+from tests.sql import assert_stored_as_from_scratch, column, row_counts
+
+
+def many_conversations(platform, n_threads, n_posts):
+    posts = [
+        p for i in range(n_threads) for p in conversation(f"t{i}", n_posts, seed=i, hints=i % 2)
+    ]
+    return [replace(post, platform=platform) for post in posts]
+
+
+def count(app, view, platform):
+    return column(
+        app.engine, f"SELECT count(*) FROM analytics.{view} WHERE platform = :p", p=platform
+    )[0]
+
+
+def test_killing_ingest_and_scorer_in_mid_replay_loses_and_doubles_nothing(app, scorer, tmp_path):
+    posts = many_conversations("killed", n_threads=50, n_posts=40)
+    replay = app.spawn(
+        "replay", write_events(tmp_path / "events.jsonl", posts), "--speed", "400", "--wait"
+    )
+    eventually(lambda: count(app, "trajectory", "killed") > 100)
+    app.child("ingest").kill()
+    app.child("scorer").kill()
+    assert count(app, "posts", "killed") < len(posts)
+
+    assert replay.wait() == 0
+    assert_stored_as_from_scratch(app.engine, scorer, posts, "killed")
+    assert count(app, "trajectory", "killed") == len(posts)
+
+
+def test_killing_both_servers_in_mid_replay_loses_nothing(app, scorer, tmp_path):
+    posts = many_conversations("outage", n_threads=30, n_posts=30)
+    app.run("replay", write_events(tmp_path / "events.jsonl", posts))
+    servers = [app.child("postgres"), app.child("kafka")]
+    for server in servers:
+        server.kill()
+    eventually(lambda: not any(map(is_alive, servers)))
+
+    eventually(lambda: app.status()["lag"] == 0)
+    assert_stored_as_from_scratch(app.engine, scorer, posts, "outage")
+
+
+def test_a_second_up_in_the_same_home_is_refused(app):
+    assert "already running" in app.run("up", expect=1).stderr
+    assert app.status()["ready"]
+
+
+def test_a_busy_port_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as squatter:
+        port = squatter.getsockname()[1]
+        [sentence] = App(tmp_path, KAFKA_PORT=port).run("up", expect=1).stderr.splitlines()
+    assert f"port {port} is in use" in sentence
+
+
+def test_a_role_that_cannot_start_stops_everything_with_its_reason(app, tmp_path):
+    status = app.status()
+    broken = App(
+        tmp_path, KAFKA=status["kafka"], DATABASE_URL=status["database_url"], MODEL=tmp_path
+    )
+    assert "Could not start scorer: Cannot read the model file" in broken.run("up", expect=1).stderr
+
+
+def test_the_embedded_services_listen_on_loopback_only(app):
+    children = map(app.child, app.home.read("processes"))
+    sockets = [each for child in children for each in child.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(
+    ("survivors", "stop_signal"), [("all", signal.SIGINT), ("none", signal.SIGTERM)]
+)
+def test_up_starts_again_after_kill_9_and_then_leaves_nothing_behind(
+    tmp_path, survivors, stop_signal
+):
+    with App(tmp_path).running() as app:
+        app.run("replay", write_events(tmp_path / "a.jsonl", conversation("a", 5)), "--wait")
+        old_family, old_address = app.family(), app.kafka
+        for process in [app.up, *(old_family if survivors == "none" else [])]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        app.up.communicate()
+        assert "not running" in app.run("status", expect=1).stderr
+
+        app.start()
+        assert not any(map(is_alive, old_family))
+        assert app.kafka == old_address
+        app.run("replay", write_events(tmp_path / "b.jsonl", conversation("b", 5)), "--wait")
+        assert row_counts(app.engine)["trajectory"] == 10
+
+        family = app.family()
+        app.up.send_signal(stop_signal)
+        assert app.up.wait(60) == 0
+        assert not any(map(is_alive, family))

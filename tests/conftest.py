@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from models.streaming.scorer import Scorer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# No test may reach the Kafka, database or home that the person running it has set up.
+TEST_DATA = os.environ.get("RUMORWATCH_TEST_DATA")
+for name in [name for name in os.environ if name.startswith("RUMORWATCH_")]:
+    if name != "RUMORWATCH_MAVEN_URL":
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUMORWATCH_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def scorer():
+    return Scorer(None, torch.device("cpu"))
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not TEST_DATA:
+        pytest.skip("RUMORWATCH_TEST_DATA does not name a folder with the public data sets")
+    return Path(TEST_DATA)

@@ -1,0 +1,168 @@
+from dataclasses import replace
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from models.thread import ThreadRef
+from stream import rescorer
+from tests.builders import conversation, delete, deliveries, edit, post, tangled_reports
+from tests.integration.pipeline import Pipeline
+from tests.sql import PROBABILITIES, assert_stored_as_from_scratch, column, query, row_counts
+
+platform_numbers = count()
+
+
+def causes(engine):
+    sql = "SELECT cause, post_id, n_posts FROM analytics.trajectory WHERE thread_id = 's'"
+    return query(engine, f"{sql} ORDER BY seq")
+
+
+def messages(engine):
+    return column(engine, "SELECT value FROM rumorwatch.outbox WHERE key = 'test/s' ORDER BY id")
+
+
+@settings(max_examples=50)
+@given(st.data(), tangled_reports())
+def test_any_delivery_ends_in_the_scores_from_scratch(pipeline, data, reports):
+    platform = f"p{next(platform_numbers)}"
+    reports = [replace(report, platform=platform) for report in reports]
+    for batch in data.draw(deliveries(reports)):
+        pipeline.store(*batch)
+        then = data.draw(st.sampled_from(["score", "score", "score", "restart", "lag"]))
+        if then == "restart":
+            pipeline.restart_scorer()
+        if then != "lag":
+            pipeline.score()
+    pipeline.score()
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, reports, platform)
+
+
+def test_a_backlog_gets_a_point_per_post_that_equals_the_curve(pipeline):
+    posts = conversation("s", 30)
+    pipeline.feed(*posts[:7])
+    pipeline.feed(*posts[7:])
+    points = (
+        f"SELECT seq, post_id, n_posts, event_time, {PROBABILITIES} FROM analytics.%s ORDER BY seq"
+    )
+    assert query(pipeline.engine, points % "trajectory") == query(pipeline.engine, points % "curve")
+    assert causes(pipeline.engine) == [("post", p.id, n) for n, p in enumerate(posts, 1)]
+
+
+@pytest.mark.parametrize("restarting", [False, True])
+def test_each_change_adds_a_point_and_rewrites_none(pipeline, restarting):
+    first = [post("s"), post("a", "s", minute=1), post("c", "s", minute=3)]
+    changes = [
+        [post("b", "s", minute=2)],
+        [edit("a", "this is false")],
+        [delete("c"), post("d", "s", minute=4)],
+    ]
+    pipeline.feed(*first)
+    history = query(pipeline.engine, "SELECT * FROM analytics.trajectory ORDER BY seq")
+    for change in changes:
+        if restarting:
+            pipeline.restart_scorer()
+        pipeline.feed(*change)
+    assert query(pipeline.engine, "SELECT * FROM analytics.trajectory ORDER BY seq")[:3] == history
+    assert causes(pipeline.engine)[3:] == [
+        ("late", "b", 4),
+        ("edit", "a", 4),
+        ("delete", "c", 3),
+        ("post", "d", 4),
+    ]
+
+
+def test_replies_wait_for_their_source(pipeline):
+    source, *replies = conversation("s", 4)
+    pipeline.feed(*replies)
+    assert row_counts(pipeline.engine)["trajectory"] == 0
+    pipeline.feed(source)
+    assert [n_posts for *_, n_posts in causes(pipeline.engine)] == [1, 2, 3, 4]
+
+
+def test_a_wrongly_hinted_reply_moves_when_its_parent_comes(pipeline):
+    reports = [
+        post("s"),
+        post("t"),
+        post("stray", "parent", root="s", minute=2),
+        post("parent", "t"),
+    ]
+    pipeline.feed(*reports[:3])
+    pipeline.feed(reports[3])
+    assert causes(pipeline.engine)[-1] == ("move", "stray", 1)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, reports)
+    _, merge, _ = messages(pipeline.engine)
+    assert (merge["type"], merge["post_ids"], merge["into_thread_id"]) == ("merge", ["stray"], "t")
+
+
+def test_deleting_the_source_retires_the_thread_and_keeps_its_history(pipeline):
+    pipeline.feed(*conversation("s", 4))
+    pipeline.feed(delete("s"))
+    pipeline.feed(post("after", "s"))
+    counts = row_counts(pipeline.engine)
+    assert (counts["threads"], counts["trajectory"], counts["explanations"]) == (0, 4, 3)
+    last = messages(pipeline.engine)[-1]
+    assert (last["type"], last["post_ids"], last["retired"], last["seq"]) == (
+        "erasure",
+        ["s"],
+        True,
+        2,
+    )
+
+
+def test_explanations_quote_words_only_while_the_text_stands(pipeline):
+    words = """
+        SELECT seq, array(SELECT jsonb_array_elements(tokens) ->> 'text' ORDER BY 1)
+        FROM analytics.explanations ORDER BY 1
+    """
+    pipeline.feed(post("s"), post("r", "s", text="😀 fake"))
+    assert query(pipeline.engine, words) == [(2, ["fake", "😀"])]
+    pipeline.feed(edit("r", "real"))
+    assert query(pipeline.engine, words) == [(2, [None, None]), (3, ["real"])]
+
+
+def test_attention_in_the_posts_view_sums_to_one(pipeline):
+    for reply in conversation("s", 5):
+        pipeline.feed(reply)
+    assert column(pipeline.engine, "SELECT sum(attention) FROM analytics.posts") == [
+        pytest.approx(1)
+    ]
+
+
+def test_a_scorer_that_was_overtaken_writes_nothing(pipeline, monkeypatch):
+    posts, rival = conversation("s", 6), Pipeline(pipeline.engine, pipeline.scorer)
+    pipeline.store(*posts[:3])
+
+    def overtake(states):
+        monkeypatch.undo()
+        rival.feed(*posts[3:])
+        pipeline.scorer.catch_up(states)
+
+    monkeypatch.setattr(pipeline.scorer, "catch_up", overtake)
+    pipeline.score()
+    assert (len(causes(pipeline.engine)), len(messages(pipeline.engine))) == (6, 1)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, posts)
+
+
+def test_a_thread_can_pass_between_scorers_and_back(pipeline):
+    posts, scorers = conversation("s", 8), [pipeline, Pipeline(pipeline.engine, pipeline.scorer)]
+    for i, reply in enumerate(posts):
+        scorers[i // 2 % 2].feed(reply)
+    assert causes(pipeline.engine) == [("post", p.id, n) for n, p in enumerate(posts, 1)]
+
+
+def test_a_flood_does_not_hold_up_a_small_thread(pipeline, monkeypatch):
+    monkeypatch.setattr(pipeline.scorer, "batch_size", 50)
+    posts = conversation("flood", 120) + conversation("s", 3)
+    assert pipeline.rescorer.run_round(pipeline.store(*posts)) == [ThreadRef("test", "flood")]
+    assert column(pipeline.engine, "SELECT thread_id FROM analytics.threads") == ["s"]
+    pipeline.score()
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, posts)
+
+
+def test_the_cache_is_bounded(pipeline, monkeypatch):
+    monkeypatch.setattr(rescorer, "MAX_CACHED_POSTS", 12)
+    for name in "abcde":
+        pipeline.feed(*conversation(name, 5))
+    assert [ref.thread_id for ref in pipeline.rescorer.cache] == ["d", "e"]

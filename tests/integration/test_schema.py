@@ -1,0 +1,30 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from models.errors import RumorwatchError
+from storage.schema import migrate
+from storage.tables import SCHEMA, metadata
+from tests.sql import query, row_counts
+
+
+def test_the_migrations_build_the_tables_that_the_code_declares(engine):
+    with engine.connect() as connection:
+        options = {"include_schemas": True, "version_table_schema": SCHEMA}
+        assert (
+            compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+        )
+
+
+def test_several_roles_can_migrate_at_once(empty_database):
+    with ThreadPoolExecutor(3) as roles:
+        list(roles.map(migrate, [empty_database] * 3))
+    assert set(row_counts(empty_database).values()) == {0}
+
+
+def test_a_database_from_a_newer_version_is_refused(engine):
+    query(engine, "UPDATE rumorwatch.alembic_version SET version_num = '9999'")
+    with pytest.raises(RumorwatchError, match="from a newer rumorwatch"):
+        migrate(engine)

@@ -1,0 +1,166 @@
+import random
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from models.scores import Probabilities, assess
+from models.streaming.scorer import Scorer
+from models.thread import Thread
+from tests.builders import NOON, TEXTS, chain, conversation, post, scored_from_scratch
+
+
+def assert_same_scores(state, expected):
+    def numbers(state):
+        return np.array([[*point.probabilities, point.salience] for point in state.curve()])
+
+    assert [(p.post_id, p.stance) for p in state.curve()] == [
+        (p.post_id, p.stance) for p in expected.curve()
+    ]
+    np.testing.assert_allclose(numbers(state), numbers(expected), atol=1e-5, rtol=1e-4)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.integers(2, 45), st.floats(0, 1))
+def test_incremental_scoring_equals_scoring_from_scratch(scorer, seed, n_posts, disorder):
+    rng, posts = random.Random(seed), conversation("s", n_posts, seed)
+    arrivals = sorted(posts, key=lambda p: posts.index(p) + disorder * rng.uniform(0, n_posts))
+    edits = [replace(rng.choice(posts), text=rng.choice(TEXTS)) for _ in range(2)]
+    deletes = [replace(rng.choice(posts[1:]), deleted=True, text="") for _ in range(2)]
+    state = scorer.new_state(Thread("test", "s"))
+    for change in arrivals + edits + deletes:
+        state.thread.update([change])
+        if rng.random() < 0.7:
+            scorer.catch_up([state])
+    scorer.catch_up([state])
+    assert_same_scores(state, scored_from_scratch(scorer, state.thread.posts.values())["s"])
+
+
+def test_each_point_of_the_curve_is_the_score_of_that_prefix_alone(scorer):
+    # Post "early" answers one that is dated after it.
+    posts = [*conversation("s", 24), post("early", "s-20", "s", minute=2.5, text=TEXTS[2])]
+    whole = scored_from_scratch(scorer, posts)["s"]
+    for point in whole.curve()[::3]:
+        prefix = scored_from_scratch(scorer, whole.thread.timeline[: point.n_posts])["s"]
+        assert prefix.score().probabilities == pytest.approx(point.probabilities, abs=1e-5)
+
+
+def test_other_threads_in_the_batch_do_not_move_a_score(scorer):
+    mine = conversation("s", 20)
+    others = (
+        conversation("a", 30, seed=1) + conversation("z", 3) + [post("long", text="word " * 500)]
+    )
+    assert_same_scores(
+        scored_from_scratch(scorer, mine + others)["s"], scored_from_scratch(scorer, mine)["s"]
+    )
+
+
+def test_a_chain_5000_deep_scores_the_same_in_steps(scorer):
+    posts = chain(5000)
+    whole = scored_from_scratch(scorer, posts)["0"]
+    stepwise = scorer.new_state(Thread("test", "0"))
+    stepwise.readings = whole.readings
+    for start in range(0, 5000, 333):
+        stepwise.thread.update(posts[start : start + 333])
+        scorer.catch_up([stepwise])
+    assert_same_scores(stepwise, whole)
+
+
+def test_a_reply_costs_one_encoding_and_one_row(scorer):
+    *earlier, newest = conversation("s", 40)
+    state = scored_from_scratch(scorer, earlier)["s"]
+    sizes = []
+    with (
+        scorer.encoder.network.register_forward_pre_hook(
+            lambda _, args: sizes.append(len(args[0]))
+        ),
+        scorer.network.register_forward_pre_hook(
+            lambda _, args: sizes.append(len(args[0].vectors))
+        ),
+    ):
+        state.thread.update([newest])
+        scorer.catch_up([state])
+    assert sizes == [1, 1]
+
+
+def test_evidence_is_the_three_replies_with_most_attention(scorer):
+    state = scored_from_scratch(scorer, conversation("s", 12))["s"]
+    replies = sorted(state.curve()[1:], key=lambda point: -point.salience)
+    score = state.score()
+    assert [evidence.post_id for evidence in score.evidence] == [p.post_id for p in replies[:3]]
+    assert score.total_salience == pytest.approx(sum(point.salience for point in state.curve()))
+    assert sum(score.probabilities[1:]) == pytest.approx(1)
+
+
+def test_words_point_into_the_text_as_it_was_written(scorer):
+    text = "@some_one 😀 Unbelievably fake https://example.org/a?b=c"
+    state = scored_from_scratch(scorer, [post("s"), post("r", "s", text=text)])["s"]
+    [evidence] = state.score().evidence
+    words = {text[word.start : word.end] for word in evidence.words}
+    assert words == {"😀", "Unbelievably", "fake", "https://example.org/a?b=c"}
+    assert sum(word.weight for word in evidence.words) == pytest.approx(1, abs=1e-5)
+
+
+def test_the_shipped_model_reads_plain_stances(scorer):
+    posts = [post("s", text=TEXTS[0]), post("q", "s", text=TEXTS[1]), post("r", "s", text=TEXTS[2])]
+    curve = scored_from_scratch(scorer, posts)["s"].curve()
+    assert [point.stance for point in curve] == ["support", "query", "deny"]
+
+
+def test_false_dates_are_clamped_in_event_time(scorer):
+    received = NOON + timedelta(minutes=5)
+    posts = [post("s"), post("past", "s", minute=-(10**9)), post("future", "s", minute=10**9)]
+    state = scored_from_scratch(scorer, [replace(p, received_at=received) for p in posts])["s"]
+    assert [point.event_time for point in state.curve()] == [NOON, NOON, received]
+
+
+def test_running_out_of_memory_leads_to_smaller_batches(scorer, monkeypatch):
+    posts = conversation("s", 40)
+    expected = scored_from_scratch(scorer, posts)["s"]
+
+    def limit(rows, most):
+        if rows > most:
+            raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(scorer, "batch_size", scorer.batch_size)
+    with (
+        scorer.encoder.network.register_forward_pre_hook(
+            lambda _, args: limit(args[0].numel(), 64)
+        ),
+        scorer.network.register_forward_pre_hook(lambda _, args: limit(len(args[0].vectors), 8)),
+    ):
+        assert_same_scores(scored_from_scratch(scorer, posts)["s"], expected)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_cuda_agrees_with_the_cpu(scorer):
+    posts, on_gpu = conversation("s", 60), Scorer(None, torch.device("cuda"))
+    assert_same_scores(
+        scored_from_scratch(on_gpu, posts)["s"], scored_from_scratch(scorer, posts)["s"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "n_posts", "probabilities", "assessment"),
+    [
+        (post("s", lang="fr"), 1, (0.9, 0.9, 0.05, 0.05), "unsupported_language"),
+        (
+            post("s", text="橋が崩れた https://example.org/news"),
+            9,
+            (0.1, 0.3, 0.3, 0.4),
+            "unsupported_language",
+        ),
+        (post("s", lang="en-GB"), 3, (0.1, 0.9, 0.05, 0.05), "too_early"),
+        (post("s", text=""), 4, (0.3, 0.9, 0.05, 0.05), "not_rumor"),
+        (post("s", lang="und"), 4, (0.48, 0.4, 0.3, 0.3), "uncertain"),
+        (post("s"), 4, (0.9, 0.7, 0.2, 0.1), "likely_true"),
+        (post("s"), 4, (0.9, 0.2, 0.7, 0.1), "likely_false"),
+        (post("s"), 4, (0.9, 0.2, 0.1, 0.7), "unverified"),
+    ],
+)
+def test_the_first_assessment_that_applies(source, n_posts, probabilities, assessment):
+    assert assess(source, n_posts, Probabilities(*probabilities)) == assessment
