@@ -1,6 +1,8 @@
 """The command line. Each command imports its own heavy libraries when it runs."""
 
+import io
 import logging
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,8 @@ def main(context: click.Context) -> None:
     """Watch conversations as they grow, and score the claims that start them."""
     # Our own errors say what Kafka's clients would, in one line.
     logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal can show every post.
     context.obj = Settings.from_environment()
 
 

@@ -33,9 +33,10 @@ def _string(value: Any) -> str:
 
 
 def _platform(value: Any) -> str:
-    if not re.fullmatch(PLATFORM, _string(value)):
+    platform = _string(value).strip().lower()
+    if not re.fullmatch(PLATFORM, platform):
         raise ValueError("must be 1 to 64 letters, digits, dots, colons, dashes or underscores")
-    return str(value)
+    return platform
 
 
 def _id(value: Any) -> str:
@@ -158,15 +159,16 @@ def _json_object(record: bytes) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise InvalidRecord(f"not JSON: byte {error.start + 1} is not UTF-8") from None
     except json.JSONDecodeError as error:
-        raise InvalidRecord(
-            f"not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}"
-        ) from None
+        cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+        if error.msg == "Extra data" or error.doc.strip() in ("[", "{"):
+            cause += "; each event needs one line of its own"
+        raise InvalidRecord(f"not JSON: {cause}") from None
     except RecursionError:
         raise InvalidRecord("the JSON is nested too deeply") from None
     except ValueError:
         raise InvalidRecord("a number has too many digits") from None
     if not isinstance(value, dict):
-        raise InvalidRecord(f"an event must be a JSON object, not {JSON_TYPES[type(value)]}")
+        raise InvalidRecord(f"an event must be one JSON object, not {JSON_TYPES[type(value)]}")
     return value
 
 

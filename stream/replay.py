@@ -16,21 +16,28 @@ from stream.events import format_event
 from stream.worker import outlasting_outages
 
 POLL_INTERVAL_S = 0.2
+MAX_REMEMBERED_POSTS = 500_000
 PLAUSIBLE_SPREAD = timedelta(days=365)
 # Keeps a replayed event recent, however long the recording is.
 MAX_HEAD_START = timedelta(hours=12)
 
 
 def publish_reports(publisher: Publisher, reports: Iterable[Post]) -> int:
-    # Any key would do. This one keeps most of a conversation in one partition, and so in order.
     return publisher.publish(
-        (
-            POSTS_TOPIC,
-            f"{report.platform}/{report.root_id or report.parent_id or report.id}",
-            format_event(report),
-        )
-        for report in reports
+        (POSTS_TOPIC, key, format_event(report)) for key, report in keyed(reports)
     )
+
+
+def keyed(reports: Iterable[Post]) -> Iterator[tuple[str, Post]]:
+    """Any key would do. These keep a conversation in one partition, and so in its order."""
+    roots: dict[tuple[str, str | None], str] = {}
+    for report in reports:
+        if len(roots) == MAX_REMEMBERED_POSTS:
+            roots.clear()
+        known = roots.get((report.platform, report.parent_id or report.id))
+        root = known or report.root_id or report.parent_id or report.id
+        roots[report.platform, report.id] = root
+        yield f"{report.platform}/{root}", report
 
 
 def paced(reports: Iterable[Post], speed: float) -> Iterator[Post]:

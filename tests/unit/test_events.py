@@ -50,6 +50,10 @@ def test_whole_numbers_are_their_exact_digits():
     assert (parsed.id, parsed.parent_id, parsed.author_id) == ("552784600502915073", "11", "0")
 
 
+def test_a_platform_is_the_same_in_any_letter_case():
+    assert parse_event(record(platform=" X ")).platform == "x"
+
+
 def test_a_time_with_an_offset_becomes_utc():
     parsed = parse_event(record(created_at="2026-03-01 12:04:00+02:00"))
     assert parsed.created_at == datetime(2026, 3, 1, 10, 4, tzinfo=UTC)
@@ -71,7 +75,9 @@ def test_a_profile_keeps_only_its_counts():
         (b"", "the record is empty"),
         (b"{not json", "not JSON: Expecting property name .* at character 2"),
         (b'{"text": "caf\xe9"}', "byte 14 is not UTF-8"),
-        (b"[1]", "must be a JSON object, not an array"),
+        (b"[1]", "must be one JSON object, not an array"),
+        (b"[", "each event needs one line of its own"),
+        (record() + record(), "each event needs one line of its own"),
         (b"[" * 100_000, "nested too deeply"),
         (b'{"id": ' + b"9" * 5000 + b"}", "too many digits"),
         (record(text="x" * MAX_RECORD_BYTES), "too large"),

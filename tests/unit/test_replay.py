@@ -1,7 +1,7 @@
 from datetime import timedelta
 
-from stream.replay import schedule
-from tests.builders import NOON, delete, edit, post
+from stream.replay import keyed, schedule
+from tests.builders import NOON, conversation, delete, edit, post
 
 NOW = NOON + timedelta(days=400)
 
@@ -18,6 +18,11 @@ def test_reports_go_out_in_time_order_with_their_delays_kept():
     source, reply, _, last = (report for _, report in timetable)
     assert reply.created_at - source.created_at == timedelta(minutes=10)
     assert last.edited_at == NOW + timedelta(seconds=20)
+
+
+def test_a_conversation_without_hints_keeps_one_key():
+    reports = [*conversation("s", 9, hints=False), edit("s-5", "new"), delete("s-7")]
+    assert {key for key, _ in keyed(reports)} == {"test/s"}
 
 
 def test_a_wild_date_is_not_waited_for():
