@@ -99,6 +99,11 @@ services:
   relay:
     <<: *role
     command: [run, relay]
+    environment:
+      <<: *settings
+      RUMORWATCH_WEBHOOK_URL: ${RUMORWATCH_WEBHOOK_URL:-}
+      RUMORWATCH_WEBHOOK_SECRET: ${RUMORWATCH_WEBHOOK_SECRET:-}
+      RUMORWATCH_WEBHOOK_FORMAT: ${RUMORWATCH_WEBHOOK_FORMAT:-}
     healthcheck:
       <<: *health
       test: [CMD, rumorwatch, status, --role, relay]

@@ -53,6 +53,7 @@ class Point:
     n_posts: int
     event_time: datetime
     probabilities: Probabilities
+    assessment: Assessment
     stance: Stance
     # The post's attention is its salience over the thread's total.
     salience: float
@@ -70,16 +71,13 @@ class Score:
     """Where a thread stands, given all its posts."""
 
     model: str
-    n_posts: int
-    event_time: datetime
-    probabilities: Probabilities
-    assessment: Assessment
+    latest: Point
     evidence: list[Evidence]
     total_salience: float
 
 
-def assess(source: Post, n_posts: int, p: Probabilities) -> Assessment:
-    if not _is_readable(source):
+def assess(readable: bool, n_posts: int, p: Probabilities) -> Assessment:
+    if not readable:
         return "unsupported_language"
     if n_posts - 1 < MIN_REPLIES:
         return "too_early"
@@ -92,7 +90,8 @@ def assess(source: Post, n_posts: int, p: Probabilities) -> Assessment:
     return "unverified" if p.p_unverified >= MIN_CONFIDENCE else "uncertain"
 
 
-def _is_readable(source: Post) -> bool:
+def is_readable(source: Post) -> bool:
+    """Whether the claim looks like English, by its language tag and its script."""
     if (
         source.lang
         and source.lang.lower().replace("_", "-").split("-")[0] not in READABLE_LANGUAGES

@@ -1,6 +1,7 @@
 """The command line. Each command imports its own heavy libraries when it runs."""
 
 import io
+import json
 import logging
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from rumorwatch.settings import ROLES, Settings
 
 PATH = click.Path(path_type=Path, readable=False)
 paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
+rule_option = click.option("--rule", help="Only the rule of this name.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -140,7 +142,9 @@ def show(settings: Settings, thread: str | None, whole: bool) -> None:
 @click.option("--out", type=PATH, required=True, help="The folder for the model.")
 @click.option("--epochs", type=click.IntRange(1), default=3, show_default=True)
 @click.option("--seed", type=int, default=0, show_default=True)
-@click.option("--keep-work", is_flag=True, help="Keep the encoded posts in OUT for another run.")
+@click.option(
+    "--keep-work", is_flag=True, help="Keep the encoded posts and each fold's model in OUT."
+)
 @click.pass_obj
 def train(
     settings: Settings,
@@ -157,6 +161,31 @@ def train(
     train(data, out, epochs, seed, settings.device, keep_work)
 
 
+@main.command()
+@click.argument("view_or_query")
+@click.option(
+    "--format",
+    type=click.Choice(["csv", "jsonl"]),
+    help="[default: by the name of --out, else csv]",
+)
+@click.option("--out", type=PATH, help="Write to this file, not to standard output.")
+@click.pass_obj
+def export(settings: Settings, view_or_query: str, format: str | None, out: Path | None) -> None:
+    """Export an analytics view, or a SELECT, as CSV or JSON Lines."""
+    from rumorwatch.commands.export import export
+
+    export(settings, view_or_query, format, out)
+
+
+@main.command()
+@click.argument("name", type=click.Choice(["event", "scores", "alerts", "webhook"]))
+def schema(name: str) -> None:
+    """Print the JSON Schema of an input event, a topic's messages or a webhook's body."""
+    from stream.schemas import json_schema
+
+    print(json.dumps(json_schema(name), indent=2))
+
+
 @main.group()
 def data() -> None:
     """Get public data sets."""
@@ -171,3 +200,78 @@ def fetch(name: str, out: Path | None, url: str | None) -> None:
     from rumorwatch.commands.data import fetch_pheme
 
     click.echo(fetch_pheme(out, url))
+
+
+@main.group(invoke_without_command=True)
+@click.pass_context
+def alerts(context: click.Context) -> None:
+    """List the latest alerts, or test, mute and resend them."""
+    if not context.invoked_subcommand:
+        from rumorwatch.commands.alerts import list_alerts
+
+        list_alerts(context.obj)
+
+
+@alerts.command("test")
+def send_sample() -> None:
+    """Send a sample alert to every receiver."""
+    from rumorwatch.commands.alerts import send_sample
+
+    send_sample()
+
+
+@alerts.command()
+@click.argument("paths", nargs=-1, type=PATH)
+@click.option("--rules", type=PATH, help="Try this rule file, not RUMORWATCH_ALERTS.")
+@rule_option
+@json_option
+@click.pass_obj
+def backtest(
+    settings: Settings, paths: tuple[Path, ...], rules: Path | None, rule: str | None, as_json: bool
+) -> None:
+    """Say what the rules would have sent over stored history, or over PATHS. Sends nothing."""
+    from rumorwatch.commands.backtest import run_backtest
+
+    run_backtest(settings, paths, rules, rule, as_json)
+
+
+@alerts.command()
+@click.pass_obj
+def failed(settings: Settings) -> None:
+    """List the deliveries that have failed or are being retried."""
+    from rumorwatch.commands.alerts import list_failed
+
+    list_failed(settings)
+
+
+@alerts.command()
+@click.option("--receiver", help="Only this receiver's.")
+@click.pass_obj
+def resend(settings: Settings, receiver: str | None) -> None:
+    """Send failed deliveries again, now and with the same ids."""
+    from rumorwatch.commands.alerts import resend
+
+    resend(settings, receiver)
+
+
+@alerts.command()
+@click.argument("thread", required=False)
+@rule_option
+@click.option("--for", "duration", help="How long, such as 30m or 2d.  [default: until unmuted]")
+@click.pass_obj
+def mute(settings: Settings, thread: str | None, rule: str | None, duration: str | None) -> None:
+    """Keep a thread's or a rule's alerts from the webhooks. They are still recorded."""
+    from rumorwatch.commands.alerts import mute
+
+    mute(settings, thread, rule, duration)
+
+
+@alerts.command()
+@click.argument("thread", required=False)
+@rule_option
+@click.pass_obj
+def unmute(settings: Settings, thread: str | None, rule: str | None) -> None:
+    """Lift the mute that was set with the same thread and rule."""
+    from rumorwatch.commands.alerts import unmute
+
+    unmute(settings, thread, rule)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
+from rumorwatch.alerting import configured_alerting, configured_receivers
 from rumorwatch.connections import find_broker, prepare
 from rumorwatch.embedded.kafka import EmbeddedKafka
 from rumorwatch.embedded.postgres import EmbeddedPostgres
@@ -47,6 +48,9 @@ class Instance:
 @contextmanager
 def running(settings: Settings) -> Iterator[Instance]:
     """Start everything and wait until it is ready. A stop signal ends the block quietly."""
+    # The roles read these themselves. A mistake in them should not wait for the servers.
+    configured_alerting()
+    configured_receivers()
     home = Home(settings.home)
     with suppress(KeyboardInterrupt), home.claimed(), ExitStack() as cleanup:
         _stop_on_signals()

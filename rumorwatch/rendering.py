@@ -39,6 +39,23 @@ def point_line(point: Row) -> Text:
     return _one_line(name, figures, _stance(point["stance"]), plain(point["text"] or ""))
 
 
+def alert_lines(alert: Row) -> Group:
+    status = Text(alert["status"], style="red" if alert["status"] == "firing" else "green")
+    thread = plain(f"{alert['platform']}/{alert['thread_id']}")
+    withheld = f"  (not sent: {alert['withheld']})" if alert["withheld"] else ""
+    return Group(
+        Text.assemble(
+            f"{alert['fired_at']:%Y-%m-%d %H:%M}  {alert['rule']} ",
+            status,
+            " on ",
+            (thread, "bold"),
+            withheld,
+        ),
+        _one_line("  ", plain("(deleted)" if alert["claim"] is None else alert["claim"])),
+        Text(f"  {'; '.join(alert['reasons'])}", style="dim"),
+    )
+
+
 def thread_view(report: "ThreadReport", whole: bool) -> Group:
     thread, score = report.thread, report.score
     title = Text(plain(f"{thread.platform}/{thread.id}  "), style="bold")

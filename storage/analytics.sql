@@ -1,4 +1,5 @@
--- The public views. This file runs after every upgrade, so a change to it needs a new revision.
+-- The public views; analytics.toml describes their columns. This file runs after every upgrade,
+-- so a change to either needs a new revision.
 -- Add columns at the end: users' own views may depend on these.
 CREATE SCHEMA IF NOT EXISTS analytics;
 
@@ -24,13 +25,13 @@ WHERE p.arrived AND NOT p.deleted;
 
 CREATE OR REPLACE VIEW analytics.trajectory AS
 SELECT t.platform, t.thread_id, p.seq, p.post_id, p.n_posts, p.event_time, p.scored_at, p.model,
-       p.p_rumor, p.p_true, p.p_false, p.p_unverified, p.cause
+       p.p_rumor, p.p_true, p.p_false, p.p_unverified, p.assessment, p.flipped_from, p.cause
 FROM rumorwatch.trajectory p
 JOIN rumorwatch.threads t ON t.key = p.thread_key;
 
 CREATE OR REPLACE VIEW analytics.curve AS
 SELECT t.platform, t.thread_id, c.n_posts AS seq, c.post_id, c.n_posts, c.event_time, c.scored_at,
-       c.model, c.p_rumor, c.p_true, c.p_false, c.p_unverified, c.stance
+       c.model, c.p_rumor, c.p_true, c.p_false, c.p_unverified, c.assessment, c.stance
 FROM rumorwatch.curve c
 JOIN rumorwatch.threads t ON t.key = c.thread_key;
 
@@ -50,3 +51,15 @@ LEFT JOIN rumorwatch.posts p
 CREATE OR REPLACE VIEW analytics.dead_letters AS
 SELECT topic, partition, "offset", reason, refused_at, octet_length(payload) AS n_bytes
 FROM rumorwatch.dead_letters;
+
+CREATE OR REPLACE VIEW analytics.alerts AS
+SELECT t.platform, t.thread_id, a.id AS alert_id, a.rule,
+       CASE WHEN a.resolved_at IS NULL THEN 'firing' ELSE 'resolved' END AS status,
+       a.fired_at, a.resolved_at, a.recorded_at, a.seq, a.reasons, a.metrics, a.denial_ids,
+       a.withheld
+FROM rumorwatch.alerts a
+JOIN rumorwatch.threads t ON t.key = a.thread_key;
+
+CREATE OR REPLACE VIEW analytics.deliveries AS
+SELECT alert_id, alert_status, rule, receiver, webhook_id, status, attempts, last_error, queued_at
+FROM rumorwatch.deliveries;

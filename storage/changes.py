@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
 from models.post import Post
+from models.scores import Assessment
 from models.thread import ThreadRef
 from storage.bulk import each, records_like
 from storage.ingest import POST_COLUMNS
@@ -25,6 +26,8 @@ class Head(NamedTuple):
     scored_version: int
     n_points: int
     n_messages: int
+    assessment: Assessment | None
+    alert_state: dict[str, Any]
     read_at: datetime
 
     @property

@@ -39,11 +39,17 @@ def open_database(url: str) -> Engine:
     return engine
 
 
-def public_url(url: str) -> str:
+def public_url(url: str, user: str | None = None) -> str:
     """The URL as psql takes it, without any password."""
     parsed = _parse(url).difference_update_query(["password", "sslpassword"])
     public = URL.create(
-        "postgresql", parsed.username, None, parsed.host, parsed.port, parsed.database, parsed.query
+        "postgresql",
+        user or parsed.username,
+        None,
+        parsed.host,
+        parsed.port,
+        parsed.database,
+        parsed.query,
     )
     return public.render_as_string().replace("%2F", "/")
 

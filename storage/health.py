@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from storage.tables import dead_letters, outbox, threads, workers
+from storage.tables import dead_letters, deliveries, outbox, threads, workers
 
 IS_ALIVE = workers.c.seen_at > func.now() - timedelta(seconds=30)
 
@@ -57,6 +57,10 @@ def count_scored(connection: Connection) -> int:
 
 def count_unsent(connection: Connection) -> int:
     return _count(connection, outbox)
+
+
+def count_deliveries(connection: Connection, status: str) -> int:
+    return _count(connection, deliveries, deliveries.c.status == status)
 
 
 def count_dead_letters(connection: Connection) -> int:

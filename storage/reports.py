@@ -1,4 +1,4 @@
-"""Reading threads back for people, through the same views that analysts use."""
+"""Reading threads and alerts back for people, through the same views that analysts use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,6 +75,31 @@ def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
         trajectory=rows(f"SELECT * FROM analytics.trajectory {IN_THREAD} ORDER BY seq"),
         evidence=rows(evidence, seq=score["seq"]) if score else [],
     )
+
+
+def latest_alerts(connection: Connection, limit: int) -> Sequence[RowMapping]:
+    query = """
+        SELECT a.*, t.claim FROM analytics.alerts a
+        LEFT JOIN analytics.threads t USING (platform, thread_id)
+        ORDER BY recorded_at DESC, fired_at DESC LIMIT :limit
+    """
+    return _rows(connection, query, limit=limit)
+
+
+def claims_of(connection: Connection, alert_ids: list[str]) -> dict[str, str]:
+    """The text of each alert's source post, unless that is gone."""
+    query = """
+        SELECT alert_id, claim FROM analytics.alerts
+        JOIN analytics.threads USING (platform, thread_id)
+        WHERE alert_id = ANY(:ids)
+    """
+    return {row["alert_id"]: row["claim"] for row in _rows(connection, query, ids=alert_ids)}
+
+
+def troubled_deliveries(connection: Connection) -> Sequence[RowMapping]:
+    """Those that were given up, and those that are being tried again."""
+    query = "SELECT * FROM analytics.deliveries WHERE last_error IS NOT NULL"
+    return _rows(connection, f"{query} ORDER BY receiver, queued_at")
 
 
 def _rows(connection: Connection, query: str, **parameters: Any) -> Sequence[RowMapping]:

@@ -1,4 +1,4 @@
-"""The scoring transaction: scores, explanations and their announcements, all or nothing."""
+"""The scoring transaction: scores, explanations, alerts and their announcements, all or nothing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, case, select
 
 from models.scores import Point, Score
 from models.trajectory import Entry
+from storage.alerts import AlertChange, store_alert_change
 from storage.bulk import among, records_like, write_rows
 from storage.changes import Head
 from storage.outbox import Outgoing
@@ -31,6 +32,8 @@ class Rescore:
     dropped: list[str] = field(default_factory=list)
     evidence_versions: Mapping[str, int] = field(default_factory=dict)
     messages: list[Outgoing] = field(default_factory=list)
+    alert_state: dict[str, Any] = field(default_factory=dict)
+    alerts: list[AlertChange] = field(default_factory=list)
     scored_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
@@ -45,6 +48,8 @@ def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[
         return []
     _update_threads(connection, [_progress_row(r) for r in accepted])
     for rescore in accepted:
+        for change in rescore.alerts:
+            store_alert_change(connection, rescore.head.key, change)
         if rescore.dropped:
             in_thread = curve.c.thread_key == rescore.head.key
             connection.execute(
@@ -83,15 +88,15 @@ def _progress_row(rescore: Rescore) -> dict[str, Any]:
         "due_since": head.read_at,
         "n_points": rescore.n_points,
         "n_messages": head.n_messages + len(rescore.messages),
-        "assessment": score and score.assessment,
+        "alert_state": rescore.alert_state,
         "total_salience": score and score.total_salience,
     }
-    return row | (_score_columns(rescore, score) if score else dict.fromkeys(SCORE_COLUMNS))
+    return row | (_score_columns(rescore, score.latest) if score else dict.fromkeys(SCORE_COLUMNS))
 
 
-def _score_columns(rescore: Rescore, at: Score | Point) -> dict[str, Any]:
+def _score_columns(rescore: Rescore, at: Point) -> dict[str, Any]:
     model = rescore.score and rescore.score.model
-    values = at.n_posts, at.event_time, rescore.scored_at, model, *at.probabilities
+    values = at.n_posts, at.event_time, rescore.scored_at, model, at.assessment, *at.probabilities
     return dict(zip(SCORE_COLUMNS, values, strict=True))
 
 
@@ -109,11 +114,17 @@ def _curve_rows(rescore: Rescore) -> list[dict[str, Any]]:
 
 
 def _trajectory_rows(rescore: Rescore) -> list[dict[str, Any]]:
-    return [
-        {"thread_key": rescore.head.key, "seq": seq, "post_id": entry.post_id, "cause": entry.cause}
-        | _score_columns(rescore, entry.point)
-        for seq, entry in enumerate(rescore.entries, rescore.head.n_points + 1)
-    ]
+    rows, previous = [], rescore.head.assessment
+    for seq, entry in enumerate(rescore.entries, rescore.head.n_points + 1):
+        flipped_from = previous if previous != entry.point.assessment else None
+        row = {"thread_key": rescore.head.key, "seq": seq, "flipped_from": flipped_from}
+        rows.append(
+            row
+            | {"post_id": entry.post_id, "cause": entry.cause}
+            | _score_columns(rescore, entry.point)
+        )
+        previous = entry.point.assessment
+    return rows
 
 
 def _explanation_rows(rescore: Rescore) -> list[dict[str, Any]]:

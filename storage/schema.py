@@ -1,7 +1,5 @@
 """Bringing a database up to this version's schema."""
 
-from importlib.resources import files
-
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
@@ -10,6 +8,7 @@ from sqlalchemy import Engine
 from sqlalchemy.schema import CreateSchema
 
 from models.errors import RumorwatchError
+from storage.analytics import publish_views
 from storage.database import lock
 from storage.tables import SCHEMA
 
@@ -32,5 +31,4 @@ def migrate(engine: Engine) -> None:
         connection.execute(CreateSchema(SCHEMA, if_not_exists=True))
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-        views = files("storage").joinpath("analytics.sql").read_text()
-        connection.exec_driver_sql(views, execution_options={"no_parameters": True})
+        publish_views(connection)

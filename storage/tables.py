@@ -46,6 +46,7 @@ def score_columns(nullable: bool = False) -> list[Column[Any]]:
         Column("event_time", Timestamp, nullable=nullable),
         Column("scored_at", Timestamp, nullable=nullable),
         Column("model", Text, nullable=nullable),
+        Column("assessment", Text, nullable=nullable),
         *(Column(name, REAL) for name in Probabilities._fields),
     ]
 
@@ -92,9 +93,10 @@ threads = Table(
     counter("scored_version"),
     counter("n_points"),
     counter("n_messages"),
-    *score_columns(nullable=True),
+    # Where each alert rule stands, as stream.alerts.watch keeps it.
+    required("alert_state", JSONB, server_default="{}"),
     # Null before the source arrives and after it is deleted.
-    Column("assessment", Text),
+    *score_columns(nullable=True),
     Column("total_salience", DOUBLE_PRECISION),
     UniqueConstraint("thread_id", "platform", name="threads_by_id"),
     Index("threads_due", "due_since", postgresql_where=text("due_since IS NOT NULL")),
@@ -108,6 +110,9 @@ trajectory = Table(
     required("post_id", Text),
     required("cause", Text),
     *score_columns(),
+    # The previous point's assessment, if that was another.
+    Column("flipped_from", Text),
+    Index("trajectory_flips", "event_time", postgresql_where=text("flipped_from IS NOT NULL")),
 )
 
 curve = Table(
@@ -118,6 +123,8 @@ curve = Table(
     *score_columns(),
     required("stance", Text),
     required("salience", REAL),
+    Index("curve_by_time", "event_time"),
+    Index("curve_denials", "thread_key", "event_time", postgresql_where=text("stance = 'deny'")),
 )
 
 explanations = Table(
@@ -156,6 +163,74 @@ outbox = Table(
     required("topic", Text),
     required("key", Text),
     required("value", JSON),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    key("id", Text),
+    required("thread_key", BigInteger),
+    required("rule", Text),
+    # These two are event times.
+    required("fired_at", Timestamp),
+    Column("resolved_at", Timestamp),
+    required("recorded_at", Timestamp, server_default=text("now()")),
+    required("seq", Integer),
+    required("reasons", ARRAY(Text)),
+    required("metrics", JSONB),
+    required("denial_ids", ARRAY(Text)),
+    # Why it was kept from the webhooks: 'old' or 'muted'.
+    Column("withheld", Text),
+    Index("alerts_by_thread", "thread_key"),
+)
+
+# A null rule or thread matches any.
+mutes = Table(
+    "mutes",
+    metadata,
+    key("id", BigInteger, Identity()),
+    Column("rule", Text),
+    Column("platform", Text),
+    Column("thread_id", Text),
+    Column("until", Timestamp),
+)
+
+# Alert messages bound for the webhooks. Only the relay knows the receivers, and routes these.
+notices = Table(
+    "notices",
+    metadata,
+    key("id", BigInteger, Identity()),
+    required("message", JSON),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    key("id", BigInteger, Identity()),
+    required("receiver", Text),
+    required("alert_id", Text),
+    required("rule", Text),
+    required("alert_status", Text),
+    # Dropped once delivered.
+    Column("message", JSON(none_as_null=True)),
+    # Shared by the rows that go out in one request. Set before the first attempt, and for good.
+    Column("webhook_id", Text),
+    required("status", Text, server_default="pending"),
+    counter("attempts"),
+    required("queued_at", Timestamp, server_default=text("now()")),
+    required("next_attempt_at", Timestamp, server_default=text("now()")),
+    Column("last_error", Text),
+    Index("deliveries_pending", "receiver", "id", postgresql_where=text("status = 'pending'")),
+)
+
+# What a receiver has asked of us. Its URL and secret are never stored.
+receivers = Table(
+    "receivers",
+    metadata,
+    key("name", Text),
+    Column("paused_until", Timestamp),
+    # A digest of the URL that answered 410 Gone.
+    Column("gone_url", Text),
 )
 
 workers = Table(

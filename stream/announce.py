@@ -39,13 +39,13 @@ def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> N
             SCORES_TOPIC,
             ScoreMessage,
             model=score.model,
-            n_posts=score.n_posts,
-            assessment=score.assessment,
-            **score.probabilities._asdict(),
+            n_posts=score.latest.n_posts,
+            assessment=score.latest.assessment,
+            **score.latest.probabilities._asdict(),
             evidence=[evidence.post_id for evidence in score.evidence],
             url=thread.timeline[0].url,
             trajectory_seq=rescore.n_points,
-            event_time=score.event_time,
+            event_time=score.latest.event_time,
             scored_at=rescore.scored_at,
         )
 

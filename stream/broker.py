@@ -16,7 +16,8 @@ from models.errors import RumorwatchError
 POSTS_TOPIC = "rumorwatch.posts"
 CHANGED_TOPIC = "rumorwatch.changed"
 SCORES_TOPIC = "rumorwatch.scores"
-TOPICS = (POSTS_TOPIC, CHANGED_TOPIC, SCORES_TOPIC)
+ALERTS_TOPIC = "rumorwatch.alerts"
+TOPICS = (POSTS_TOPIC, CHANGED_TOPIC, SCORES_TOPIC, ALERTS_TOPIC)
 N_PARTITIONS = 12
 INGEST_GROUP = "rumorwatch-ingest"
 SCORER_GROUP = "rumorwatch-scorer"

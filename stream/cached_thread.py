@@ -7,6 +7,7 @@ from models.streaming.state import ThreadState
 from models.trajectory import new_entries
 from storage.changes import Head
 from storage.rescores import Rescore
+from stream.alerts.crowd import Crowd
 
 
 class CachedThread:
@@ -20,6 +21,7 @@ class CachedThread:
         self.touched: set[str] = set()
         # How many leading points of the stored curve are still right.
         self.n_stored = 0
+        self.crowd = Crowd()
 
     def load_from(self, head: Head) -> int:
         """The version after which posts must be loaded. Only a full load shows which have left."""
@@ -41,6 +43,7 @@ class CachedThread:
                 self.state.readings.pop(post.id, None)
         self.head = head
         self.n_stored = min(self.n_stored, self.thread.n_settled)
+        self.crowd.truncate(self.n_stored)
 
     def rescore(self) -> Rescore:
         """What to store, once the model has caught up."""
@@ -52,6 +55,7 @@ class CachedThread:
             tail = self.state.curve(max(self.n_stored - 1, 0))
             rescore.score = self.state.score()
             rescore.curve = [point for point in tail if point.n_posts > self.n_stored]
+            self.crowd.extend(self.thread, rescore.curve)
             rescore.entries = new_entries(self.thread, tail, self.counted, self.touched)
             evidence = (self.thread.posts[item.post_id] for item in rescore.score.evidence)
             rescore.evidence_versions = {post.id: post.version for post in evidence}

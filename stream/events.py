@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from models.errors import InvalidRecord
 from models.post import Post
 from models.text import UNSTORABLE, storable
+from stream.validation import describe
 
 MAX_RECORD_BYTES = 512 * 1024
 MAX_ID_BYTES = 512
@@ -128,7 +129,10 @@ def parse_event(record: bytes) -> Post:
     try:
         event = vars(EVENT_TYPES[kind].model_validate(fields))
     except ValidationError as error:
-        raise InvalidRecord("; ".join(map(_describe, error.errors()))) from None
+        reason = describe(error).replace(
+            "parent_id is missing", "parent_id is missing (a source has null)"
+        )
+        raise InvalidRecord(reason) from None
     del event["type"]
     return Post(**event, arrived=kind == "post", deleted=kind == "delete")
 
@@ -170,10 +174,3 @@ def _json_object(record: bytes) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidRecord(f"an event must be one JSON object, not {JSON_TYPES[type(value)]}")
     return value
-
-
-def _describe(error: Any) -> str:
-    field = error["loc"][0]
-    if error["type"] == "missing":
-        return f"{field} is missing" + (" (a source has null)" if field == "parent_id" else "")
-    return f"{field} {error['msg'].removeprefix('Value error, ').removeprefix('Input ')}"

@@ -9,7 +9,7 @@ from models.scores import Assessment
 
 
 class Message(BaseModel):
-    version: Literal[1] = Field(1, description="Raised only by a change that would break a reader.")
+    version: Literal[1] = Field(default=1, description="Raised only by a breaking change.")
     id: str = Field(description="The same on every repeat of this message, and on no other.")
     platform: str
     thread_id: str
@@ -49,3 +49,38 @@ class ErasureMessage(Message):
     type: Literal["erasure"] = "erasure"
     post_ids: list[str]
     retired: bool = Field(description="The source is gone, so no more scores follow.")
+
+
+class Denial(BaseModel):
+    post_id: str
+    url: str | None
+
+
+class AlertMessage(Message):
+    """A rule began or ceased to hold for a thread."""
+
+    type: Literal["alert"] = "alert"
+    alert_id: str = Field(description="Shared by the firing message and its resolved one.")
+    status: Literal["firing", "resolved"]
+    rule: str
+    summary: str
+    reasons: list[str] = Field(description="The conditions that were met, with their values.")
+    metrics: dict[str, int | float | str] = Field(description="All that rules can ask about.")
+    window_seconds: float = Field(description="The period that `metrics.growth` covers.")
+    denials: list[Denial] = Field(description="Up to three, by distinct authors, strongest first.")
+    url: str | None = Field(description="The link to the source post.")
+    trajectory_seq: int = Field(description="The matching `seq` in analytics.trajectory.")
+    event_time: datetime
+
+
+class AlertGroup(BaseModel):
+    rule: str
+    alerts: list[AlertMessage]
+
+
+class WebhookBody(BaseModel):
+    """One webhook request: the alerts of one rule that came close together, oldest first."""
+
+    type: Literal["rumorwatch.alerts"] = "rumorwatch.alerts"
+    timestamp: datetime = Field(description="The latest `event_time` among the alerts.")
+    data: AlertGroup

@@ -1,11 +1,20 @@
-"""The relay: moves committed messages from the outbox to Kafka, at least once."""
+"""The relay: takes committed messages to Kafka and to the webhooks, at least once."""
 
 import json
+import threading
 import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
 
 from sqlalchemy import Engine
 
+from storage.database import transact
+from storage.deliveries import route_notices
 from storage.outbox import take_outgoing
+from stream.alerts.courier import deliver_next
+from stream.alerts.receivers import Receiver
 from stream.broker import Publisher
 from stream.worker import Heartbeat, outlasting_outages
 
@@ -13,18 +22,40 @@ BATCH_SIZE = 1000
 IDLE_WAIT_S = 0.1
 
 
-def run_relay(engine: Engine, publisher: Publisher) -> None:
+def run_relay(engine: Engine, publisher: Publisher, receivers: Sequence[Receiver]) -> None:
+    """Each destination has a thread, so that none waits for another. A fault in any is raised."""
+
+    def receivers_of(rule: str) -> list[str]:
+        return [receiver.name for receiver in receivers if receiver.wants(rule)]
+
+    faults: SimpleQueue[Exception] = SimpleQueue()
+    for step in (
+        partial(_publish_batch, engine, publisher),
+        partial(transact, engine, route_notices, receivers_of),
+        *(partial(deliver_next, engine, receiver) for receiver in receivers),
+    ):
+        threading.Thread(target=_repeat, args=(step, faults), daemon=True).start()
     heartbeat = Heartbeat(engine, "relay")
     while True:
         heartbeat.beat()
-        if outlasting_outages(lambda: _relay_batch(engine, publisher)) < BATCH_SIZE:
-            time.sleep(IDLE_WAIT_S)
+        with suppress(Empty):
+            raise faults.get(timeout=1)
 
 
-def _relay_batch(engine: Engine, publisher: Publisher) -> int:
+def _repeat(step: Callable[[], bool | None], faults: SimpleQueue[Exception]) -> None:
+    """`step` returns true when there may be more to do at once."""
+    try:
+        while True:
+            if not outlasting_outages(step):
+                time.sleep(IDLE_WAIT_S)
+    except Exception as fault:
+        faults.put(fault)
+
+
+def _publish_batch(engine: Engine, publisher: Publisher) -> bool:
     with engine.begin() as connection:
         messages = take_outgoing(connection, BATCH_SIZE)
         publisher.publish(
             (topic, key, json.dumps(value).encode()) for topic, key, value in messages
         )
-    return len(messages)
+    return len(messages) == BATCH_SIZE

@@ -13,6 +13,7 @@ from storage.changes import Head, counted_posts, due_heads, posts_since
 from storage.database import snapshot, transact
 from storage.ingest import threads_of
 from storage.rescores import Rescore, store_rescores
+from stream.alerts.raising import Alerting
 from stream.announce import announce
 from stream.cached_thread import CachedThread
 
@@ -21,9 +22,10 @@ MAX_CACHED_POSTS = 60_000
 
 
 class Rescorer:
-    def __init__(self, engine: Engine, scorer: Scorer) -> None:
+    def __init__(self, engine: Engine, scorer: Scorer, alerting: Alerting) -> None:
         self.engine = engine
         self.scorer = scorer
+        self.alerting = alerting
         # Least recently scored first, each with its size when it was put there.
         self.cache: OrderedDict[ThreadRef, tuple[CachedThread, int]] = OrderedDict()
         self.n_cached_posts = 0
@@ -65,10 +67,7 @@ class Rescorer:
         cached, size = self.cache.pop(head.ref, (None, 0))
         self.n_cached_posts -= size
         # Another scorer may have had the thread since.
-        if cached and (cached.head.key, cached.head.scored_version) == (
-            head.key,
-            head.scored_version,
-        ):
+        if cached and cached.head.scored_version == head.scored_version:
             return cached
         state = self.scorer.new_state(Thread(*head.ref))
         return CachedThread(state, head, counted_posts(connection, head))
@@ -95,6 +94,7 @@ class Rescorer:
         if moved := [id for id in rescore.dropped if id not in cached.thread.posts]:
             moved_to = transact(self.engine, threads_of, cached.head.platform, moved)
         announce(rescore, cached.thread, moved_to)
+        self.alerting.raise_alerts(rescore, cached.thread, cached.crowd)
         return rescore
 
     def _keep(self, cached: CachedThread) -> None:

@@ -16,6 +16,7 @@ from models.streaming.scorer import Scorer
 from models.thread import ThreadRef
 from storage.changes import due_threads
 from storage.database import transact
+from stream.alerts.raising import Alerting
 from stream.broker import CHANGED_TOPIC, SCORER_GROUP, SESSION_TIMEOUT_S, Broker
 from stream.rescorer import Rescorer
 from stream.worker import Heartbeat, Periodic, outlasting_outages
@@ -24,12 +25,9 @@ THREADS_PER_ROUND = 64
 SWEEP_INTERVAL_S = 5
 
 
-def run_scorer(broker: Broker, engine: Engine, scorer: Scorer) -> None:
-    rescorer, heartbeat, sweep = (
-        Rescorer(engine, scorer),
-        Heartbeat(engine, "scorer"),
-        Periodic(SWEEP_INTERVAL_S),
-    )
+def run_scorer(broker: Broker, engine: Engine, scorer: Scorer, alerting: Alerting) -> None:
+    rescorer, heartbeat = Rescorer(engine, scorer, alerting), Heartbeat(engine, "scorer")
+    sweep = Periodic(SWEEP_INTERVAL_S)
     consumer = KafkaConsumer(
         CHANGED_TOPIC,
         **broker.client_options(),

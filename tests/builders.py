@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from hypothesis import strategies as st
@@ -41,6 +42,20 @@ def conversation(name, n_posts, seed=0, hints=True):
         root = name if hints else None
         posts.append(post(f"{name}-{i}", rng.choice(posts).id, root, i, text, author_id=f"a{i}"))
     return posts
+
+
+def disputed(name, n_denials=10, n_authors=10, start=NOON):
+    """A rumor that the shipped model and the default rule both take for one."""
+    claim = "Unconfirmed reports say that a gunman has taken hostages at the station"
+    posts = [post(name, text=claim, url=f"https://example.org/{name}")]
+    for i in range(1, n_denials + 1):
+        details = {"author_id": f"a{i % n_authors}", "url": f"https://example.org/{name}/{i}"}
+        posts.append(post(f"{name}-{i}", name, name, i / 10, TEXTS[2], **details))
+    return [replace(p, created_at=p.created_at - NOON + start) for p in posts]
+
+
+def recently():
+    return datetime.now(UTC) - timedelta(minutes=30)
 
 
 def chain(depth):

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from models.post import Post
-from models.scores import STANCES, Evidence, Point, Probabilities, Score, Word, assess
+from models.scores import STANCES, Evidence, Point, Probabilities, Score, Word, assess, is_readable
 from models.streaming.config import StreamConfig
 from models.streaming.layout import Span, locate
 from models.streaming.network import N_LOGITS, pooled_logits, probabilities
@@ -95,47 +95,31 @@ class ThreadState:
 
     def curve(self, start: int = 0) -> list[Point]:
         """The score after each post in time order, from position `start` on."""
-        stop = len(self.thread.timeline)
-        rows = self.rows[start:stop]
-        scores = probabilities(pooled_logits(torch.from_numpy(rows["vote_totals"].copy())))
-        columns = (
-            range(start, stop),
-            scores.tolist(),
-            rows["stance"].tolist(),
-            rows["salience"].tolist(),
-        )
+        timeline = self.thread.timeline
+        rows, readable = self.rows[start : len(timeline)], is_readable(timeline[0])
+        logits = pooled_logits(torch.from_numpy(rows["vote_totals"].copy()))
+        scores = [Probabilities(*score) for score in probabilities(logits).tolist()]
+        columns = zip(scores, rows["stance"].tolist(), rows["salience"].tolist(), strict=True)
         return [
             Point(
-                post_id=self.thread.timeline[position].id,
+                post_id=timeline[position].id,
                 n_posts=position + 1,
                 event_time=self.event_times[position],
-                probabilities=Probabilities(*score),
+                probabilities=score,
+                assessment=assess(readable, position + 1, score),
                 stance=STANCES[stance],
                 salience=salience,
             )
-            for position, score, stance, salience in zip(*columns, strict=True)
+            for position, (score, stance, salience) in enumerate(columns, start)
         ]
 
     def score(self) -> Score:
         timeline = self.thread.timeline
-        [last] = self.curve(len(timeline) - 1)
-        salience = self.rows["salience"][: len(timeline)]
         total = float(self.rows["vote_totals"][len(timeline) - 1, 0])
-        strongest = (
-            1
-            + torch.from_numpy(salience[1:].copy()).topk(min(N_EVIDENCE, len(timeline) - 1)).indices
-        )
-        return Score(
-            model=self.model,
-            n_posts=last.n_posts,
-            event_time=last.event_time,
-            probabilities=last.probabilities,
-            assessment=assess(timeline[0], last.n_posts, last.probabilities),
-            evidence=[
-                Evidence(
-                    timeline[i].id, float(salience[i]) / total, self.readings[timeline[i].id].words
-                )
-                for i in strongest.tolist()
-            ],
-            total_salience=total,
-        )
+        replies = torch.from_numpy(self.rows["salience"][1 : len(timeline)].copy())
+        evidence = []
+        for salience, index in zip(*replies.topk(min(N_EVIDENCE, len(replies))), strict=True):
+            id = timeline[1 + int(index)].id
+            evidence.append(Evidence(id, float(salience) / total, self.readings[id].words))
+        [latest] = self.curve(len(timeline) - 1)
+        return Score(self.model, latest, evidence, total)

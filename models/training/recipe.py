@@ -23,7 +23,7 @@ from models.errors import RumorwatchError
 from models.progress import Track
 from models.scores import STANCES, VERACITIES
 from models.streaming.config import StreamConfig
-from models.streaming.files import load_model
+from models.streaming.files import load_model, save_model
 from models.streaming.network import StreamNetwork
 from models.thread import build_threads
 from models.training.examples import UNLABELLED, Example, make_example
@@ -46,6 +46,16 @@ class Recipe:
     track: Track
 
 
+@dataclass(frozen=True)
+class Fold:
+    """A network trained without one event, and its logits for that event's threads."""
+
+    event: str
+    network: StreamNetwork
+    threads: list[Example]
+    logits: Tensor
+
+
 def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]]:
     if len({veracity is None for veracity in corpus.veracity.values()}) < 2:
         raise RumorwatchError(
@@ -60,19 +70,16 @@ def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]
         "stance_labels": sum(int((example.stances != UNLABELLED).sum()) for example in examples),
         "held_out_events": _large_events(threads),
     }
-    unseen: list[Example] = []
-    logits = []
-    for event in report["held_out_events"]:
-        network = _fit(
-            [example for example in examples if example.event != event], f"without {event}", recipe
-        )
-        held_out = [thread for thread in threads if thread.event == event]
-        unseen += held_out
-        logits.append(final_logits(network, held_out))
+    folds = [_hold_out(event, examples, recipe) for event in report["held_out_events"]]
+    for fold in folds:
+        # Kept for trying other things, such as alert rules, on an event that is truly unseen.
+        if others := [other for other in folds if other is not fold]:
+            _calibrate(fold.network, others)
+        save_model(fold.network, recipe.work / f"without-{fold.event}", report={})
 
     network = _fit(examples, "all events", recipe)
-    if unseen:
-        report |= _calibrate(network, torch.cat(logits), unseen)
+    if folds:
+        report |= _calibrate(network, folds)
     if report["stance_labels"]:
         report |= _held_out_stance(network, examples)
     return network, report
@@ -91,6 +98,12 @@ def _large_events(threads: Sequence[Example]) -> list[str]:
     events = sorted({thread.event for thread in threads})
     large = [e for e in events if min(counts[e, True], counts[e, False]) >= MIN_THREADS_PER_CLASS]
     return large if len(events) > 1 else []
+
+
+def _hold_out(event: str, examples: Sequence[Example], recipe: Recipe) -> Fold:
+    network = _fit([e for e in examples if e.event != event], f"without {event}", recipe)
+    threads = [e for e in examples if e.event == event and e.is_rumor is not None]
+    return Fold(event, network, threads, final_logits(network, threads))
 
 
 def _fit(examples: Sequence[Example], name: str, recipe: Recipe) -> StreamNetwork:
@@ -124,10 +137,10 @@ def _fingerprint(examples: Sequence[Example], recipe: Recipe) -> str:
     return hashlib.sha256(repr((recipe.epochs, recipe.seed, labels)).encode()).hexdigest()[:16]
 
 
-def _calibrate(
-    network: StreamNetwork, logits: Tensor, threads: Sequence[Example]
-) -> dict[str, Any]:
+def _calibrate(network: StreamNetwork, folds: Sequence[Fold]) -> dict[str, Any]:
     """Set the network's temperatures from predictions for unseen events, and report on those."""
+    logits = torch.cat([fold.logits for fold in folds])
+    threads = [thread for fold in folds for thread in fold.threads]
     is_rumor = torch.tensor([int(bool(thread.is_rumor)) for thread in threads])
     veracity = torch.tensor([thread.veracity for thread in threads])
     rumors = veracity != UNLABELLED

@@ -11,11 +11,11 @@ from models.post import Post
 from models.thread import ThreadRef
 from rumorwatch.commands.up import keep_running, print_connections
 from rumorwatch.instance import Instance, running
-from rumorwatch.rendering import point_line, thread_table, thread_view
+from rumorwatch.rendering import alert_lines, point_line, thread_table, thread_view
 from rumorwatch.settings import Settings, setting
 from rumorwatch.terminal import results
 from storage.database import transact
-from storage.reports import points_after, thread_report
+from storage.reports import latest_alerts, points_after, thread_report
 from stream.broker import Publisher
 from stream.events import parse_event
 from stream.replay import paced, publish_reports, wait_until_scored
@@ -41,6 +41,9 @@ def demo(settings: Settings, then_exit: bool) -> None:
         reports = [transact(instance.engine, thread_report, ref) for ref in refs]
         results.print("", thread_view(reports[0], whole=False), "", sep="\n")
         results.print(thread_table([report.score for report in reports if report.score]))
+        results.print("\nAlerts", style="bold")
+        for alert in transact(instance.engine, latest_alerts, len(refs)):
+            results.print(alert_lines(alert))
         if not then_exit:
             results.print("\nrumorwatch is ready. From another terminal:", style="bold")
             show = shlex.join([sys.argv[0], "show", refs[1].thread_id])

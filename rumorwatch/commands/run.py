@@ -9,6 +9,7 @@ from functools import partial
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
+from rumorwatch.alerting import configured_alerting, configured_receivers
 from rumorwatch.connections import connect_database, find_broker, prepare
 from rumorwatch.home import Home
 from rumorwatch.settings import Settings
@@ -46,10 +47,11 @@ def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
     from models.streaming.scorer import Scorer
     from stream.scorer import run_scorer
 
-    run_scorer(broker, engine, Scorer(settings.model, choose_device(settings.device)))
+    alerting = configured_alerting()
+    run_scorer(broker, engine, Scorer(settings.model, choose_device(settings.device)), alerting)
 
 
 def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:
     from stream.relay import run_relay
 
-    run_relay(engine, Publisher(broker))
+    run_relay(engine, Publisher(broker), configured_receivers())

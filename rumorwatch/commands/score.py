@@ -20,7 +20,7 @@ def score(paths: Sequence[Path], model: Path | None, device: str | None, as_json
     bad_records, rows = BadRecords(), []
     with Bars() as bars:
         threads = build_threads(read_reports(paths, bad_records.report, bars.track))
-        for state in _scored([thread for thread in threads if thread.source], model, device, bars):
+        for state in scored(threads, model, device, bars):
             summary = _summary(state)
             if as_json:
                 bars.print_result(json.dumps(summary | _details(state)))
@@ -35,10 +35,11 @@ def score(paths: Sequence[Path], model: Path | None, device: str | None, as_json
     bad_records.fail_if_any()
 
 
-def _scored(
+def scored(
     threads: list[Thread], model: Path | None, device: str | None, bars: Bars
 ) -> Iterator["ThreadState"]:
-    if not threads:
+    """The state of each thread that has a source, a batch of threads at a time."""
+    if not (threads := [thread for thread in threads if thread.source]):
         return
     # Imported late, so that a wrong path is refused before torch has loaded.
     from models.device import choose_device
@@ -60,9 +61,9 @@ def _summary(state: "ThreadState") -> dict[str, Any]:
     return {
         **ThreadRef(state.thread.platform, state.thread.id)._asdict(),
         "model": score.model,
-        "n_posts": score.n_posts,
-        "assessment": score.assessment,
-        **score.probabilities._asdict(),
+        "n_posts": score.latest.n_posts,
+        "assessment": score.latest.assessment,
+        **score.latest.probabilities._asdict(),
         "evidence": [evidence.post_id for evidence in score.evidence],
     }
 

@@ -10,6 +10,7 @@ from rumorwatch.connections import connect_database, find_broker, find_database_
 from rumorwatch.settings import ROLES, Settings
 from rumorwatch.terminal import explain, results
 from storage import health
+from storage.analytics import ANALYST_ROLE
 from storage.database import public_url, transact
 from stream.broker import ingest_lag, input_ends
 
@@ -17,6 +18,7 @@ FIELDS = (
     "ready",
     "kafka",
     "database_url",
+    "analyst_url",
     "web_url",
     "workers",
     "threads",
@@ -24,6 +26,8 @@ FIELDS = (
     "unread_events",
     "due_threads",
     "unsent_messages",
+    "pending_webhooks",
+    "failed_webhooks",
     "dead_letters",
 )
 
@@ -45,7 +49,7 @@ def status(settings: Settings, as_json: bool) -> None:
     else:
         for name, value in report.items():
             if value is not None:
-                results.print(f"{name.replace('_', ' '):<16} {_readable(value)}", soft_wrap=True)
+                results.print(f"{name.replace('_', ' '):<17} {_readable(value)}", soft_wrap=True)
     if problems:
         raise RumorwatchError(problems[0])
 
@@ -63,13 +67,16 @@ def _check_kafka(settings: Settings, report: dict[str, Any]) -> None:
 
 
 def _check_database(settings: Settings, report: dict[str, Any]) -> None:
-    report["database_url"] = public_url(find_database_url(settings))
+    url = find_database_url(settings)
+    report["database_url"], report["analyst_url"] = public_url(url), public_url(url, ANALYST_ROLE)
     with connect_database(settings).connect() as connection:
         workers = health.live_workers(connection)
         report["workers"] = {role: workers[role] for role in ROLES}
         report["threads"] = health.count_scored(connection)
         report["due_threads"] = health.count_due(connection, health.database_time(connection))
         report["unsent_messages"] = health.count_unsent(connection)
+        report["pending_webhooks"] = health.count_deliveries(connection, "pending")
+        report["failed_webhooks"] = health.count_deliveries(connection, "failed")
         report["dead_letters"] = health.count_dead_letters(connection)
     if idle := [role for role in ROLES if not workers[role]]:
         raise RumorwatchError(f"No worker is running for: {', '.join(idle)}.")

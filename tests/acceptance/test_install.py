@@ -30,6 +30,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch):
     )
     assert sum(line.startswith("dam ") for line in output.splitlines()) == 15
     assert "fictional/bread  not rumor  5 posts" in output
+    assert "disputed-rumor firing on fictional/dam" in output
     assert "psql" in output
     assert "kafka.consumer" in output
     assert not list((tmp_path / "scratch").glob("rumorwatch-*"))

@@ -1,29 +1,23 @@
 from itertools import count
 
 import pytest
+from click.testing import CliRunner
 from sqlalchemy import text
 
-from rumorwatch.embedded.postgres import EmbeddedPostgres
+from rumorwatch.cli import main
 from rumorwatch.home import Home
-from rumorwatch.supervisor import Supervisor
 from storage.database import open_database
 from storage.schema import migrate
 from tests.integration.pipeline import Pipeline
+from tests.servers import running_postgres
 
 database_numbers = count()
 
 
 @pytest.fixture(scope="package")
 def postgres(tmp_path_factory):
-    home = Home(tmp_path_factory.mktemp("postgres"))
-    supervisor, server = Supervisor(home), EmbeddedPostgres(home)
-    try:
-        server.start(supervisor)
-        supervisor.wait_until(server.is_ready)
+    with running_postgres(Home(tmp_path_factory.mktemp("postgres"))) as server:
         yield server
-    finally:
-        supervisor.stop_all()
-        server.clean_up()
 
 
 @pytest.fixture
@@ -48,3 +42,16 @@ def engine(empty_database):
 @pytest.fixture
 def pipeline(engine, scorer):
     return Pipeline(engine, scorer)
+
+
+@pytest.fixture
+def command(engine):
+    """Runs the command line on the test's database, and returns what it prints."""
+
+    def run(*arguments, expect=0):
+        environment = {"RUMORWATCH_DATABASE_URL": engine.url.render_as_string()}
+        result = CliRunner().invoke(main, arguments, env=environment, catch_exceptions=False)
+        assert result.exit_code == expect, result.output
+        return result.stderr if expect else result.stdout
+
+    return run

@@ -3,16 +3,17 @@
 from storage.changes import due_threads
 from storage.database import transact
 from storage.ingest import store_reports
+from stream.alerts.raising import Alerting
 from stream.rescorer import Rescorer
 
 
 class Pipeline:
     def __init__(self, engine, scorer):
-        self.engine, self.scorer = engine, scorer
+        self.engine, self.scorer, self.alerting = engine, scorer, Alerting()
         self.restart_scorer()
 
     def restart_scorer(self):
-        self.rescorer = Rescorer(self.engine, self.scorer)
+        self.rescorer = Rescorer(self.engine, self.scorer, self.alerting)
 
     def store(self, *reports):
         return transact(self.engine, store_reports, reports)

@@ -5,6 +5,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from models.errors import RumorwatchError
+from storage.database import open_database
 from storage.schema import migrate
 from storage.tables import SCHEMA, metadata
 from tests.sql import query, row_counts
@@ -28,3 +29,11 @@ def test_a_database_from_a_newer_version_is_refused(engine):
     query(engine, "UPDATE rumorwatch.alembic_version SET version_num = '9999'")
     with pytest.raises(RumorwatchError, match="from a newer rumorwatch"):
         migrate(engine)
+
+
+def test_an_owner_who_may_not_create_roles_can_still_migrate(empty_database):
+    query(empty_database, "CREATE ROLE modest LOGIN")
+    query(empty_database, f"GRANT CREATE ON DATABASE {empty_database.url.database} TO modest")
+    engine = open_database(empty_database.url.set(username="modest").render_as_string())
+    migrate(engine)
+    assert row_counts(engine)["posts"] == 0

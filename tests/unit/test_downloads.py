@@ -10,7 +10,7 @@ from rumorwatch.cli import main
 from rumorwatch.downloads import download
 from rumorwatch.embedded.jars import Jar, maven_repository
 from tests.builders import write_pheme_thread
-from tests.web_server import serving
+from tests.servers import serving
 
 
 @pytest.fixture

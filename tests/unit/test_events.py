@@ -1,14 +1,18 @@
 import json
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.errors import InvalidRecord
 from stream.events import MAX_RECORD_BYTES, format_event, parse_event
+from stream.schemas import json_schema
 from tests.builders import delete, edit, post
+from tests.cookbook import DOCS
 
 GOOD = {
     "platform": "x",
@@ -122,3 +126,11 @@ def test_any_json_is_refused_or_storable(changes):
         parsed = parse_event(record(**changes))
         assert b"\\u0000" not in format_event(parsed)
         assert parse_event(format_event(parsed)) == parsed
+
+
+def test_the_schema_accepts_the_documented_events_and_refuses_a_missing_parent():
+    schema = jsonschema.Draft202012Validator(json_schema("event"))
+    documented = re.findall(r"^{.*}$", (DOCS / "input.md").read_text(), re.MULTILINE)
+    assert [schema.is_valid(json.loads(line)) for line in documented] == [True] * 3
+    assert schema.is_valid(GOOD | {"id": 12, "parent_id": None})
+    assert not schema.is_valid(json.loads(record(without="parent_id")))

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.scores import Probabilities, assess
+from models.scores import Probabilities, assess, is_readable
 from models.streaming.scorer import Scorer
 from models.thread import Thread
 from tests.builders import NOON, TEXTS, chain, conversation, post, scored_from_scratch
@@ -46,7 +46,7 @@ def test_each_point_of_the_curve_is_the_score_of_that_prefix_alone(scorer):
     whole = scored_from_scratch(scorer, posts)["s"]
     for point in whole.curve()[::3]:
         prefix = scored_from_scratch(scorer, whole.thread.timeline[: point.n_posts])["s"]
-        assert prefix.score().probabilities == pytest.approx(point.probabilities, abs=1e-5)
+        assert prefix.score().latest.probabilities == pytest.approx(point.probabilities, abs=1e-5)
 
 
 def test_other_threads_in_the_batch_do_not_move_a_score(scorer):
@@ -93,7 +93,7 @@ def test_evidence_is_the_three_replies_with_most_attention(scorer):
     score = state.score()
     assert [evidence.post_id for evidence in score.evidence] == [p.post_id for p in replies[:3]]
     assert score.total_salience == pytest.approx(sum(point.salience for point in state.curve()))
-    assert sum(score.probabilities[1:]) == pytest.approx(1)
+    assert sum(score.latest.probabilities[1:]) == pytest.approx(1)
 
 
 def test_words_point_into_the_text_as_it_was_written(scorer):
@@ -163,4 +163,4 @@ def test_cuda_agrees_with_the_cpu(scorer):
     ],
 )
 def test_the_first_assessment_that_applies(source, n_posts, probabilities, assessment):
-    assert assess(source, n_posts, Probabilities(*probabilities)) == assessment
+    assert assess(is_readable(source), n_posts, Probabilities(*probabilities)) == assessment

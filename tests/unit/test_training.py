@@ -63,8 +63,8 @@ def test_a_trained_model_learns_and_is_served(data, tmp_path):
     states = scored_from_scratch(
         scorer, [post("rumor", text=RUMOR[0]), post("cake", text=CHATTER[0])]
     )
-    assert states["cake"].score().probabilities.p_rumor < 0.2
-    assert states["rumor"].score().probabilities.p_false > 0.8
+    assert states["cake"].score().latest.probabilities.p_rumor < 0.2
+    assert states["rumor"].score().latest.probabilities.p_false > 0.8
     assert scorer.model != load_model()[0]
 
 

@@ -1,0 +1,30 @@
+"""Print each new score and alert once.  Usage: python subscriber.py HOST:PORT"""
+
+import json
+import sys
+
+from kafka import KafkaConsumer
+
+consumer = KafkaConsumer(
+    "rumorwatch.scores",
+    "rumorwatch.alerts",
+    bootstrap_servers=sys.argv[1],
+    group_id="my-subscriber",
+    auto_offset_reset="earliest",
+)
+# A real subscriber stores this with its results, so that it survives a restart.
+last_seq: dict[tuple[str, bytes], int] = {}
+
+for record in consumer:
+    message = json.loads(record.value)
+    if message["seq"] <= last_seq.get((record.topic, record.key), 0):
+        continue  # A repeat.
+    last_seq[record.topic, record.key] = message["seq"]
+
+    thread = ascii(record.key.decode())  # Ids come from outside, so they are escaped.
+    if message["type"] == "score":
+        print(thread, message["assessment"], f"rumor {message['p_rumor']:.2f}", flush=True)
+    elif message["type"] == "alert":
+        print(thread, message["rule"], message["status"], flush=True)
+    elif message["type"] in ("merge", "erasure"):
+        print(thread, message["type"], message["post_ids"], flush=True)

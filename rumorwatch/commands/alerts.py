@@ -1,0 +1,117 @@
+"""`rumorwatch alerts`, all but the backtest."""
+
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from models.errors import RumorwatchError
+from models.thread import ThreadRef
+from rumorwatch.alerting import configured_receivers
+from rumorwatch.connections import connect_database
+from rumorwatch.rendering import alert_lines
+from rumorwatch.settings import Settings
+from rumorwatch.terminal import counted, plain, results, tell
+from storage import alerts, reports
+from storage.database import transact
+from storage.deliveries import requeue_failed
+from stream.alerts.rules import parse_duration
+from stream.alerts.webhooks import send
+from stream.messages import AlertMessage, Denial
+
+N_LATEST = 20
+SAMPLE_CLAIM = "This is a test from rumorwatch. No such claim was made."
+
+
+def list_alerts(settings: Settings) -> None:
+    engine = connect_database(settings)
+    latest = transact(engine, reports.latest_alerts, N_LATEST)
+    for alert in latest:
+        results.print(alert_lines(alert))
+    if not latest:
+        tell("No alert has fired.")
+    for mute in transact(engine, alerts.mutes_in_force):
+        thread = ThreadRef(mute["platform"], mute["thread_id"]) if mute["thread_id"] else None
+        until = f" until {mute['until']:%Y-%m-%d %H:%M} UTC" if mute["until"] else ""
+        print(f"Muted: {_scope(mute['rule'], thread)}{until}")
+
+
+def send_sample() -> None:
+    if not (receivers := configured_receivers()):
+        raise RumorwatchError(
+            "There is no receiver; set RUMORWATCH_WEBHOOK_URL and RUMORWATCH_WEBHOOK_SECRET."
+        )
+    alert, failures = sample_alert(), 0
+    for receiver in receivers:
+        outcome = send(receiver, alert.id, [alert], {alert.alert_id: SAMPLE_CLAIM})
+        print(f"{receiver.name}: {outcome.error or 'delivered'}")
+        failures += bool(outcome.error)
+    if failures:
+        raise RumorwatchError(f"The sample did not reach {counted(failures, 'receiver')}.")
+
+
+def list_failed(settings: Settings) -> None:
+    troubled = transact(connect_database(settings), reports.troubled_deliveries)
+    for row in troubled:
+        status = "failed" if row["status"] == "failed" else "retrying"
+        notice = f"{row['alert_id']} ({row['rule']}, {row['alert_status']})"
+        cause = f"{counted(row['attempts'], 'attempt')}: {row['last_error']}"
+        print(f"{row['receiver']}  {status}  {notice}  {cause}")
+    if not troubled:
+        tell("No delivery has failed.")
+
+
+def resend(settings: Settings, receiver: str | None) -> None:
+    count = transact(connect_database(settings), requeue_failed, receiver)
+    tell(f"Queued {counted(count, 'notice')} again.")
+
+
+def mute(
+    settings: Settings, thread_name: str | None, rule: str | None, duration: str | None
+) -> None:
+    if not (thread_name or rule or duration):
+        raise RumorwatchError(
+            "Name a thread or a --rule, or say --for how long to mute everything."
+        )
+    try:
+        period = parse_duration(duration) if duration else None
+    except ValueError as error:
+        raise RumorwatchError(f"--for {error}.") from None
+    with connect_database(settings).begin() as connection:
+        thread = reports.find_thread(connection, thread_name) if thread_name else None
+        alerts.mute(connection, rule, thread, period)
+    tell(
+        f"Muted {_scope(rule, thread)} {f'for {duration}' if duration else 'until it is unmuted'}."
+    )
+
+
+def unmute(settings: Settings, thread_name: str | None, rule: str | None) -> None:
+    with connect_database(settings).begin() as connection:
+        thread = reports.find_thread(connection, thread_name) if thread_name else None
+        if not alerts.unmute(connection, rule, thread):
+            raise RumorwatchError(
+                f"There is no mute for {_scope(rule, thread)}; `rumorwatch alerts` lists them."
+            )
+    tell(f"Unmuted {_scope(rule, thread)}.")
+
+
+def _scope(rule: str | None, thread: ThreadRef | None) -> str:
+    return plain(f"{f'rule {rule}' if rule else 'every rule'} on {thread or 'every thread'}")
+
+
+def sample_alert() -> AlertMessage:
+    return AlertMessage(
+        id=f"msg_{uuid4().hex}",
+        platform="fictional",
+        thread_id="sample",
+        seq=1,
+        alert_id=f"alert_{uuid4().hex}",
+        status="firing",
+        rule="test",
+        summary="A test alert",
+        reasons=["someone ran `rumorwatch alerts test`"],
+        metrics={"posts": 12, "authors": 9, "growth": 6, "deny_authors": 4},
+        window_seconds=3600,
+        denials=[Denial(post_id="sample-1", url="https://example.org/denial")],
+        url="https://example.org/claim",
+        trajectory_seq=12,
+        event_time=datetime.now(UTC),
+    )

@@ -1,0 +1,163 @@
+"""The durable queue of each webhook receiver."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from storage.bulk import write_rows
+from storage.database import lock
+from storage.tables import deliveries, notices, receivers
+
+MAX_ALERTS_PER_REQUEST = 10
+# How long a request belongs to the relay that claimed it, which may have been killed since.
+LEASE = timedelta(seconds=20)
+GIVE_UP_AFTER = timedelta(days=3)
+GONE = "HTTP 410: the receiver is disabled"
+IS_PENDING = deliveries.c.status == "pending"
+
+
+@dataclass(frozen=True)
+class Request:
+    webhook_id: str
+    messages: list[dict[str, Any]]
+    # This one included.
+    attempts: int
+
+
+def route_notices(connection: Connection, receivers_of: Callable[[str], Iterable[str]]) -> None:
+    """Queue each new notice for the receivers of its rule."""
+    lock(connection, "notices")
+    taken = sorted(connection.execute(notices.delete().returning(notices.c.id, notices.c.message)))
+    rows = [
+        {
+            "receiver": receiver,
+            "alert_id": message["alert_id"],
+            "rule": message["rule"],
+            "alert_status": message["status"],
+            "message": message,
+        }
+        for _, message in taken
+        for receiver in receivers_of(message["rule"])
+    ]
+    write_rows(connection, deliveries, rows)
+
+
+def claim_request(
+    connection: Connection, receiver: str, url_digest: str, group_wait: timedelta
+) -> Request | None:
+    """Lease the receiver's next request: one that is due for a retry, or else a new group."""
+    lock(connection, f"receiver {receiver}")
+    queue = (deliveries.c.receiver == receiver) & IS_PENDING
+    wishes = select(receivers.c.gone_url == url_digest, receivers.c.paused_until > func.now())
+    is_gone, is_paused = connection.execute(wishes.where(receivers.c.name == receiver)).first() or (
+        False,
+        False,
+    )
+    if is_gone:
+        connection.execute(
+            deliveries.update().where(queue).values(status="failed", last_error=GONE)
+        )
+    if is_gone or is_paused:
+        return None
+
+    retry = select(deliveries.c.webhook_id).where(
+        queue, deliveries.c.webhook_id.is_not(None), deliveries.c.next_attempt_at <= func.now()
+    )
+    webhook_id = connection.scalar(
+        retry.order_by(deliveries.c.next_attempt_at, deliveries.c.id).limit(1)
+    )
+    if not (webhook_id := webhook_id or _form_group(connection, queue, group_wait)):
+        return None
+    lease = deliveries.update().where(queue, deliveries.c.webhook_id == webhook_id)
+    lease = lease.values(attempts=deliveries.c.attempts + 1, next_attempt_at=func.now() + LEASE)
+    rows = sorted(connection.execute(lease.returning(*deliveries.c["id", "message", "attempts"])))
+    return Request(webhook_id, [row.message for row in rows], rows[0].attempts)
+
+
+def record_success(connection: Connection, request: Request) -> None:
+    _update(connection, request, status="delivered", message=None, last_error=None)
+
+
+def record_failure(
+    connection: Connection, request: Request, error: str, retry_in: timedelta
+) -> None:
+    """The rows of a request give up together, so that its id always means the same alerts."""
+    queued_at = connection.scalar(
+        select(func.max(deliveries.c.queued_at)).where(*_rows_of(request))
+    )
+    status = case((func.now() - GIVE_UP_AFTER > queued_at, "failed"), else_="pending")
+    _update(
+        connection, request, status=status, last_error=error, next_attempt_at=func.now() + retry_in
+    )
+
+
+def pause_receiver(connection: Connection, receiver: str, period: timedelta) -> None:
+    _remember(connection, receiver, paused_until=func.now() + period)
+
+
+def disable_receiver(connection: Connection, receiver: str, url_digest: str) -> None:
+    """Until it is given another URL, or its failed deliveries are sent again."""
+    _remember(connection, receiver, gone_url=url_digest)
+
+
+def requeue_failed(connection: Connection, receiver: str | None) -> int:
+    """Give a fresh start, under their old ids, to the deliveries whose last attempt failed."""
+    failed = deliveries.update().where(deliveries.c.last_error.is_not(None))
+    wishes = receivers.delete()
+    if receiver:
+        failed = failed.where(deliveries.c.receiver == receiver)
+        wishes = wishes.where(receivers.c.name == receiver)
+    connection.execute(wishes)
+    fresh = failed.values(
+        status="pending",
+        attempts=0,
+        last_error=None,
+        queued_at=func.now(),
+        next_attempt_at=func.now(),
+    )
+    return connection.execute(fresh).rowcount
+
+
+def _form_group(
+    connection: Connection, queue: ColumnElement[bool], group_wait: timedelta
+) -> str | None:
+    """Give one id to the waiting notices of a rule, once the oldest has waited long enough."""
+    earlier = deliveries.alias()
+    # A resolved notice must not overtake its firing one.
+    is_held_back = exists().where(
+        earlier.c.status == "pending",
+        earlier.c.receiver == deliveries.c.receiver,
+        earlier.c.alert_id == deliveries.c.alert_id,
+        earlier.c.webhook_id.is_not(None),
+    )
+    waiting = select(deliveries.c.id, deliveries.c.rule).where(
+        queue, deliveries.c.webhook_id.is_(None), ~is_held_back
+    )
+    waiting = waiting.order_by(deliveries.c.id)
+    ripe = waiting.where(deliveries.c.queued_at <= func.now() - group_wait)
+    if not (oldest := connection.execute(ripe.limit(1)).first()):
+        return None
+    group = waiting.where(deliveries.c.rule == oldest.rule).limit(MAX_ALERTS_PER_REQUEST)
+    ids, webhook_id = connection.scalars(group).all(), f"msg_{uuid4().hex}"
+    connection.execute(
+        deliveries.update().where(deliveries.c.id.in_(ids)).values(webhook_id=webhook_id)
+    )
+    return webhook_id
+
+
+def _rows_of(request: Request) -> tuple[ColumnElement[bool], ...]:
+    return IS_PENDING, deliveries.c.webhook_id == request.webhook_id
+
+
+def _update(connection: Connection, request: Request, **values: Any) -> None:
+    connection.execute(deliveries.update().where(*_rows_of(request)).values(values))
+
+
+def _remember(connection: Connection, receiver: str, **values: Any) -> None:
+    statement = insert(receivers).values(name=receiver, **values)
+    connection.execute(statement.on_conflict_do_update(receivers.primary_key, set_=values))

@@ -1,0 +1,1 @@
+"""Alerts: the rules, their evaluation on event time, and delivery to webhooks."""

@@ -1,0 +1,59 @@
+"""Working through one receiver's queue. Each receiver has its own courier, and delays no other."""
+
+import logging
+import random
+from datetime import timedelta
+from http import HTTPStatus
+
+from sqlalchemy import Connection, Engine
+
+from storage import deliveries
+from storage.database import transact
+from storage.reports import claims_of
+from stream.alerts.receivers import Receiver
+from stream.alerts.webhooks import Outcome, send
+from stream.messages import AlertMessage
+
+log = logging.getLogger(__name__)
+
+MAX_RETRY_DELAY_S = 900
+SLACK_INTERVAL = timedelta(seconds=1)
+
+
+def deliver_next(engine: Engine, receiver: Receiver) -> bool:
+    """Make one attempt, if one is due, and say whether it was."""
+    request = transact(
+        engine, deliveries.claim_request, receiver.name, receiver.url_digest, receiver.group_wait
+    )
+    if not request:
+        return False
+    alerts = [AlertMessage.model_validate(message) for message in request.messages]
+    # Read now, so that a claim deleted meanwhile is not sent.
+    claims = (
+        transact(engine, claims_of, [alert.alert_id for alert in alerts])
+        if receiver.is_slack
+        else {}
+    )
+    outcome = send(receiver, request.webhook_id, alerts, claims)
+    transact(engine, _record, receiver, request, outcome)
+    return True
+
+
+def _record(
+    connection: Connection, receiver: Receiver, request: deliveries.Request, outcome: Outcome
+) -> None:
+    if not outcome.error:
+        deliveries.record_success(connection, request)
+        if receiver.is_slack:
+            deliveries.pause_receiver(connection, receiver.name, SLACK_INTERVAL)
+        return
+    log.warning("Webhook %s to %s failed: %s", request.webhook_id, receiver.name, outcome.error)
+    backoff = timedelta(
+        seconds=min(2 ** (request.attempts - 1), MAX_RETRY_DELAY_S) * random.uniform(0.8, 1.2)
+    )
+    delay = max(backoff, outcome.retry_after or backoff)
+    deliveries.record_failure(connection, request, outcome.error, delay)
+    if outcome.status == HTTPStatus.GONE:
+        deliveries.disable_receiver(connection, receiver.name, receiver.url_digest)
+    elif outcome.retry_after or outcome.status == HTTPStatus.TOO_MANY_REQUESTS:
+        deliveries.pause_receiver(connection, receiver.name, outcome.retry_after or backoff)

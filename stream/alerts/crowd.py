@@ -1,0 +1,75 @@
+"""Who has replied to a thread and how, counted by author so that a flood counts as its senders."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from datetime import timedelta
+from itertools import islice
+
+from models.scores import STANCES, Point, Probabilities, Stance
+from models.thread import Thread
+
+Metrics = dict[str, int | float | str]
+
+FRACTIONS = (*Probabilities._fields, *(f"{stance}_share" for stance in STANCES))
+COUNTS = ("posts", "authors", "growth", *(f"{stance}_authors" for stance in STANCES))
+N_DENIALS = 3
+
+
+class Crowd:
+    """Follows a thread's curve, and answers for any point on it."""
+
+    def __init__(self) -> None:
+        self.points: list[Point] = []
+        self.authors: list[tuple[str, str]] = []
+        # The positions of the authors' first replies with each stance, and under None with any.
+        self.firsts: dict[Stance | None, list[int]] = {stance: [] for stance in (None, *STANCES)}
+        self.seen: set[tuple[Stance | None, tuple[str, str]]] = set()
+
+    def extend(self, thread: Thread, points: Iterable[Point]) -> None:
+        for position, point in enumerate(points, len(self.points)):
+            post = thread.posts[point.post_id]
+            # With no author given, each post has to count as its own.
+            author = ("author", post.author_id) if post.author_id else ("post", post.id)
+            self.points.append(point)
+            self.authors.append(author)
+            for stance in (None, point.stance) if position else ():
+                if (stance, author) not in self.seen:
+                    self.seen.add((stance, author))
+                    self.firsts[stance].append(position)
+
+    def truncate(self, n_posts: int) -> None:
+        for stance, firsts in self.firsts.items():
+            while firsts and firsts[-1] >= n_posts:
+                self.seen.remove((stance, self.authors[firsts.pop()]))
+        del self.points[n_posts:], self.authors[n_posts:]
+
+    def metrics(self, point: Point, window: timedelta) -> Metrics:
+        """All that a rule can ask about, from the posts up to this point."""
+        counts = {
+            stance: bisect_left(firsts, point.n_posts) for stance, firsts in self.firsts.items()
+        }
+        n_authors = counts[None]
+        # Ages are compared, not dates, because a false date can lie too far back to subtract from.
+        n_earlier = bisect_right(
+            self.firsts[None],
+            -window,
+            hi=n_authors,
+            key=lambda position: self.points[position].event_time - point.event_time,
+        )
+        return {
+            **point.probabilities._asdict(),
+            "assessment": point.assessment,
+            "posts": point.n_posts,
+            "authors": n_authors,
+            "growth": n_authors - n_earlier,
+            **{f"{stance}_authors": counts[stance] for stance in STANCES},
+            **{f"{stance}_share": counts[stance] / max(n_authors, 1) for stance in STANCES},
+        }
+
+    def best_denials(self, point: Point) -> list[str]:
+        """The denials up to this point that drew the most attention, one per author."""
+        denials = [i for i in range(1, point.n_posts) if self.points[i].stance == "deny"]
+        best: dict[tuple[str, str], str] = {}
+        for position in sorted(denials, key=lambda i: -self.points[i].salience):
+            best.setdefault(self.authors[position], self.points[position].post_id)
+        return list(islice(best.values(), N_DENIALS))

@@ -1,0 +1,78 @@
+"""A webhook receiver. Its URL is as secret as its key, so neither appears in any message."""
+
+import hashlib
+import os
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+import requests
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SecretStr, model_validator
+from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+from stream.alerts.rules import Duration, Name
+
+NEW_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
+
+
+def _expand(value: Any) -> Any:
+    """`$NAME` or `${NAME}` stands for that environment variable."""
+    if not isinstance(value, str):
+        return value
+    variable = re.fullmatch(r"\$\{?([A-Z_][A-Z0-9_]*)\}?", value)
+    if variable and not os.environ.get(variable[1]):
+        raise ValueError(f"needs the environment variable {variable[1]}, which is not set")
+    return (os.environ[variable[1]] if variable else value).strip()
+
+
+Secret = Annotated[SecretStr, BeforeValidator(_expand)]
+
+
+class Receiver(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    name: Name
+    url: Secret
+    secret: Secret | None = None
+    format: Literal["standard", "slack"] | None = None
+    # None for every rule.
+    rules: list[str] | None = None
+    # How long a new alert waits for others to share its request.
+    group_wait: Duration = timedelta(seconds=5)
+
+    @property
+    def is_slack(self) -> bool:
+        host = urlsplit(self.url.get_secret_value()).hostname
+        return self.format == "slack" or (not self.format and host == "hooks.slack.com")
+
+    @property
+    def url_digest(self) -> str:
+        return hashlib.sha256(self.url.get_secret_value().encode()).hexdigest()
+
+    @property
+    def signer(self) -> Webhook | None:
+        return Webhook(self.secret.get_secret_value()) if self.secret else None
+
+    def wants(self, rule: str) -> bool:
+        return self.rules is None or rule in self.rules
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if not _is_http(self.url.get_secret_value()):
+            raise ValueError("the URL must be a whole http:// or https:// address")
+        try:
+            signer = self.signer
+        except (ValueError, EmptyWebhookSecretError):
+            raise ValueError(f"the secret is not base64; {NEW_SECRET}") from None
+        if not (signer or self.is_slack):
+            raise ValueError(f"a secret is needed to sign its requests; {NEW_SECRET}")
+        return self
+
+
+def _is_http(url: str) -> bool:
+    try:
+        requests.Request("POST", url).prepare()
+        return urlsplit(url).scheme in ("http", "https")
+    except ValueError:
+        return False

@@ -1,0 +1,73 @@
+"""Time the SQL cookbook on a million posts.  Usage: python -m tests.benchmarks.cookbook
+
+The demo's sample goes through the real transactions, and its rows are then copied across time.
+"""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from models.streaming.scorer import Scorer
+from rumorwatch.commands.demo import SAMPLE
+from rumorwatch.home import Home
+from storage.database import open_database
+from storage.schema import migrate
+from storage.tables import curve, explanations, posts, threads, trajectory
+from stream.inputs import read_reports
+from tests.cookbook import RECIPES
+from tests.integration.pipeline import Pipeline
+from tests.servers import running_postgres
+from tests.sql import column, query
+
+N_POSTS = 1_000_000
+IDS = "id", "parent_id", "root_id", "thread_id", "post_id", "author_id"
+
+
+def multiply(engine, n_copies, spread):
+    """Copy n has its own ids and keys, and ends n / n_copies of `spread` before now."""
+    [last] = column(engine, "SELECT max(created_at) FROM analytics.posts")
+
+    def copied(name):
+        if name in IDS:
+            return f"{name} || '/' || md5(n::text)"
+        if name in ("key", "thread_key"):
+            return f"{name} + 1000 * n"
+        if name in ("created_at", "event_time"):
+            return f"{name} + (now() - :last) - n * interval '{spread}' / {n_copies}"
+        return name
+
+    for table in (posts, threads, trajectory, curve, explanations):
+        names = table.c.keys()
+        rows = (
+            f"SELECT {', '.join(map(copied, names))} FROM generate_series(1, {n_copies}) n, {table}"
+        )
+        query(engine, f"INSERT INTO {table} ({', '.join(names)}) {rows} ORDER BY n DESC", last=last)
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+def seconds(engine, sql):
+    start = time.perf_counter()
+    assert query(engine, sql)
+    return time.perf_counter() - start
+
+
+def main():
+    sample, scorer = list(read_reports([SAMPLE], print)), Scorer(None, torch.device("cpu"))
+    for spread in ("24 hours", "1 hour"):
+        with TemporaryDirectory() as folder, running_postgres(Home(Path(folder))) as postgres:
+            engine = open_database(postgres.url)
+            migrate(engine)
+            Pipeline(engine, scorer).feed(*sample)
+            multiply(engine, N_POSTS // len(sample), spread)
+            print(
+                f"{column(engine, 'SELECT count(*) FROM analytics.posts')[0]:,} posts over {spread}"
+            )
+            for title, sql in RECIPES.items():
+                print(f"  {title:<32} {sorted(seconds(engine, sql) for _ in range(3))[1]:.3f} s")
+
+
+if __name__ == "__main__":
+    main()
