@@ -56,14 +56,10 @@ class Condition:
 
 def parse_condition(text: Any) -> Condition:
     if not (isinstance(text, str) and (match := CONDITION.fullmatch(text))):
-        raise ValueError(
-            f'{text!r} is not a condition like "growth >= 5" or "assessment in uncertain"'
-        )
+        raise ValueError(f'{text!r} is not a condition like "growth >= 5"')
     metric, comparison, bound = match.groups()
-    if metric not in ("assessment", *FRACTIONS, *COUNTS):
-        raise ValueError(
-            f"there is no metric {metric}; there are {', '.join(('assessment', *FRACTIONS, *COUNTS))}"
-        )
+    if metric not in (known := ("assessment", *FRACTIONS, *COUNTS)):
+        raise ValueError(f"there is no metric {metric}; there are {', '.join(known)}")
     if (metric == "assessment") != comparison.endswith("in"):
         raise ValueError(
             f"in {text!r}, assessment goes with `in` or `not in`, and figures with < or >"

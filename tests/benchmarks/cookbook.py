@@ -16,6 +16,7 @@ from storage.database import open_database
 from storage.schema import migrate
 from storage.tables import curve, explanations, posts, threads, trajectory
 from stream.inputs import read_reports
+from tests.builders import edit
 from tests.cookbook import RECIPES
 from tests.integration.pipeline import Pipeline
 from tests.servers import running_postgres
@@ -60,7 +61,10 @@ def main():
         with TemporaryDirectory() as folder, running_postgres(Home(Path(folder))) as postgres:
             engine = open_database(postgres.url)
             migrate(engine)
-            Pipeline(engine, scorer).feed(*sample)
+            pipeline = Pipeline(engine, scorer)
+            pipeline.feed(*sample)
+            # So that one thread in four has a flip.
+            pipeline.feed(edit("vault", "Happy birthday, my love", platform="fictional"))
             multiply(engine, N_POSTS // len(sample), spread)
             print(
                 f"{column(engine, 'SELECT count(*) FROM analytics.posts')[0]:,} posts over {spread}"

@@ -49,7 +49,7 @@ def test_the_cookbook(sample, analyst, scorer):
     }
     times = {row[1]: row[2] for row in answers.pop("Time to first denial")}
     assert times["dam"] == denials[0].event_time - dam[0].created_at
-    assert "bread" not in times
+    assert times["bread"] is None
 
     early = [post for post in dam if post.created_at <= dam[0].created_at + timedelta(minutes=30)]
     then = scored_from_scratch(scorer, early)["dam"].score().latest
