@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -52,7 +53,7 @@ def alert_lines(alert: Row) -> Group:
             withheld,
         ),
         _one_line("  ", plain("(deleted)" if alert["claim"] is None else alert["claim"])),
-        Text(f"  {'; '.join(alert['reasons'])}", style="dim"),
+        Padding(Text("; ".join(alert["reasons"]), style="dim"), (0, 0, 0, 2), expand=False),
     )
 
 

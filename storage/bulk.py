@@ -58,3 +58,8 @@ def write_rows(connection: Connection, table: Table, rows: Rows, overwrite: bool
 
 def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
     return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def on_platform(table: Table, platform: str | ColumnElement[str]) -> ColumnElement[bool]:
+    """Hidden from indexes: a platform that is new to the statistics would look selective."""
+    return table.c.platform.concat("") == platform

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select
 from models.post import Post
 from models.scores import Assessment
 from models.thread import ThreadRef
-from storage.bulk import each, records_like
+from storage.bulk import each, on_platform, records_like
 from storage.ingest import POST_COLUMNS
 from storage.tables import curve, posts, threads
 
@@ -59,7 +59,7 @@ def posts_since(
     wanted = records_like(posts, [{**ref._asdict(), "version": v} for ref, v in versions.items()])
     newer = select(*POST_COLUMNS).where(
         posts.c.thread_id == wanted.c.thread_id,
-        posts.c.platform == wanted.c.platform,
+        on_platform(posts, wanted.c.platform),
         posts.c.version > wanted.c.version,
     )
     changed = defaultdict(list)

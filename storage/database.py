@@ -81,6 +81,15 @@ def snapshot(engine: Engine) -> Iterator[Connection]:
         yield connection.execution_options(isolation_level="REPEATABLE READ")
 
 
+def use_indexes(connection: Connection) -> None:
+    """Rule out table scans until the transaction ends.
+
+    After one huge thread, the statistics say that any id may match half the table, and the planner
+    would scan it once for each post looked up.
+    """
+    connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
+
+
 def lock(connection: Connection, name: str) -> None:
     """Wait for a named lock, and hold it until the transaction ends."""
     connection.execute(

@@ -5,13 +5,13 @@ from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection, func, select
 
 from models.placement import place
 from models.post import Post, merge, merge_all
 from models.thread import ThreadRef
-from storage.bulk import among, each, inserting, records_like, write_rows
-from storage.database import lock
+from storage.bulk import among, each, inserting, on_platform, records_like, write_rows
+from storage.database import lock, use_indexes
 from storage.tables import posts, threads
 
 POST_COLUMNS = [posts.c[field.name] for field in fields(Post)]
@@ -23,6 +23,7 @@ def store_reports(connection: Connection, reports: Iterable[Post]) -> list[Threa
     Returns the threads to wake a scorer for. That includes those that an earlier delivery of the
     same reports left due, since its wake-up may never have been sent.
     """
+    use_indexes(connection)
     due = []
     for platform, news in sorted(merge_all(reports).items()):
         # Two agents may hold the two halves of a thread, and each must see the other's.
@@ -34,7 +35,7 @@ def store_reports(connection: Connection, reports: Iterable[Post]) -> list[Threa
 def threads_of(connection: Connection, platform: str, ids: Collection[str]) -> dict[str, str]:
     """The thread of each of these posts that has arrived."""
     query = select(posts.c.id, posts.c.thread_id).where(
-        posts.c.platform == platform, among(posts.c.id, ids), posts.c.arrived
+        on_platform(posts, platform), among(posts.c.id, ids), posts.c.arrived
     )
     return dict(connection.execute(query).all())
 
@@ -42,7 +43,7 @@ def threads_of(connection: Connection, platform: str, ids: Collection[str]) -> d
 def _store_platform(
     connection: Connection, platform: str, news: Mapping[str, Post]
 ) -> list[ThreadRef]:
-    before = _load(connection, platform, among(posts.c.id, news))
+    before = _load(connection, platform, news)
     after = {id: merge(before[id], post) if id in before else post for id, post in news.items()}
     relinked = {
         id: post
@@ -75,9 +76,9 @@ def _store_platform(
     )
 
 
-def _load(connection: Connection, platform: str, condition: ColumnElement[bool]) -> dict[str, Post]:
-    rows = connection.execute(select(*POST_COLUMNS).where(posts.c.platform == platform, condition))
-    return {row.id: Post(*row) for row in rows}
+def _load(connection: Connection, platform: str, ids: Collection[str]) -> dict[str, Post]:
+    query = select(*POST_COLUMNS).where(on_platform(posts, platform), among(posts.c.id, ids))
+    return {row.id: Post(*row) for row in connection.execute(query)}
 
 
 def _dependents(connection: Connection, platform: str, ids: Collection[str]) -> dict[str, Post]:
@@ -87,9 +88,9 @@ def _dependents(connection: Connection, platform: str, ids: Collection[str]) -> 
     found = select(records_like(posts, [{"id": id} for id in ids])).cte(recursive=True)
     names_it = (posts.c.parent_id == found.c.id) | (posts.c.root_id == found.c.id)
     found = found.union(
-        each(found, select(posts.c.id).where(posts.c.platform == platform, names_it))
+        each(found, select(posts.c.id).where(on_platform(posts, platform), names_it))
     )
-    return _load(connection, platform, among(posts.c.id, connection.scalars(select(found)).all()))
+    return _load(connection, platform, connection.scalars(select(found)).all())
 
 
 def _anchors(connection: Connection, platform: str, unplaced: Mapping[str, Post]) -> dict[str, str]:
@@ -119,14 +120,14 @@ def _raise_versions(
     raised = connection.execute(statement.returning(threads.c.thread_id, threads.c.version))
     versions: dict[str, int] = dict(raised.all())
     if shrunk:
-        these = (threads.c.platform == platform) & among(threads.c.thread_id, shrunk)
+        these = on_platform(threads, platform) & among(threads.c.thread_id, shrunk)
         connection.execute(threads.update().where(these).values(shrunk_version=threads.c.version))
     return versions
 
 
 def _due(connection: Connection, platform: str, ids: set[str]) -> list[ThreadRef]:
     query = select(threads.c.thread_id).where(
-        threads.c.platform == platform,
+        on_platform(threads, platform),
         among(threads.c.thread_id, ids),
         threads.c.version > threads.c.scored_version,
     )

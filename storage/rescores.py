@@ -12,6 +12,7 @@ from models.trajectory import Entry
 from storage.alerts import AlertChange, store_alert_change
 from storage.bulk import among, records_like, write_rows
 from storage.changes import Head
+from storage.database import use_indexes
 from storage.outbox import Outgoing
 from storage.tables import curve, explanations, outbox, score_columns, threads, trajectory
 
@@ -43,6 +44,7 @@ class Rescore:
 
 def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[Rescore]:
     """Write and return the rescores whose threads nobody has scored since they were read."""
+    use_indexes(connection)
     accepted = _pass_fence(connection, rescores)
     if not accepted:
         return []

@@ -25,6 +25,8 @@ SCORER_GROUP = "rumorwatch-scorer"
 SESSION_TIMEOUT_S = 10
 MESSAGES_IN_FLIGHT = 5000
 
+Offsets = dict[TopicPartition, int]
+
 
 @dataclass(frozen=True)
 class Broker:
@@ -72,6 +74,8 @@ class Broker:
 
 class Publisher:
     def __init__(self, broker: Broker) -> None:
+        # Just past the last record that this has published, in each partition.
+        self.ends: Offsets = {}
         with broker.errors_explained():
             self.producer = KafkaProducer(
                 **broker.client_options(),
@@ -91,7 +95,8 @@ class Publisher:
         while in_flight := list(islice(sends, MESSAGES_IN_FLIGHT)):
             self.producer.flush()
             for send in in_flight:
-                send.get()
+                sent = send.get()
+                self.ends[sent.topic_partition] = sent.offset + 1
             count += len(in_flight)
         return count
 
@@ -107,14 +112,14 @@ def create_topics(admin: KafkaAdminClient) -> None:
             admin.create_topics({topic: {"num_partitions": N_PARTITIONS}}, wait_for_metadata=True)
 
 
-def input_ends(admin: KafkaAdminClient) -> dict[TopicPartition, int]:
+def input_ends(admin: KafkaAdminClient) -> Offsets:
     """The offset that the next record will get, in each partition of the input topic."""
     [topic] = admin.describe_topics([POSTS_TOPIC])
     partitions = [TopicPartition(POSTS_TOPIC, p["partition_index"]) for p in topic["partitions"]]
     return _offsets(admin, partitions, OffsetSpec.LATEST)
 
 
-def ingest_lag(admin: KafkaAdminClient, ends: dict[TopicPartition, int]) -> int:
+def ingest_lag(admin: KafkaAdminClient, ends: Offsets) -> int:
     """How many records before these offsets are not yet acknowledged by ingest."""
     done = _offsets(admin, ends, OffsetSpec.EARLIEST)
     for partition, committed in admin.list_group_offsets(INGEST_GROUP)[INGEST_GROUP].items():
@@ -124,6 +129,6 @@ def ingest_lag(admin: KafkaAdminClient, ends: dict[TopicPartition, int]) -> int:
 
 def _offsets(
     admin: KafkaAdminClient, partitions: Iterable[TopicPartition], spec: OffsetSpec
-) -> dict[TopicPartition, int]:
+) -> Offsets:
     found = admin.list_partition_offsets(dict.fromkeys(partitions, spec))
     return {partition: answer.offset for partition, answer in found.items()}

@@ -1,21 +1,15 @@
-"""Publishing recorded events to the input topic, and waiting for their scores."""
+"""Publishing recorded events to the input topic."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from statistics import median_low
 
-from sqlalchemy import Engine
-
 from models.post import Post
-from storage.database import transact
-from storage.health import count_due, database_time
-from stream.broker import POSTS_TOPIC, Broker, Publisher, ingest_lag, input_ends
+from stream.broker import POSTS_TOPIC, Publisher
 from stream.events import format_event
-from stream.worker import outlasting_outages
 
-POLL_INTERVAL_S = 0.2
 MAX_REMEMBERED_POSTS = 500_000
 PLAUSIBLE_SPREAD = timedelta(days=365)
 # Keeps a replayed event recent, however long the recording is.
@@ -76,22 +70,6 @@ def schedule(reports: Sequence[Post], speed: float, now: datetime) -> list[tuple
             )
         timetable.append((due_s, report))
     return sorted(timetable, key=lambda pair: pair[0])
-
-
-def wait_until_scored(broker: Broker, engine: Engine, show: Callable[[str, int], None]) -> None:
-    """Block until all that is in the input topic now is scored, showing how much remains."""
-    with broker.admin() as admin:
-        ends = input_ends(admin)
-        _count_down("Storing", lambda: ingest_lag(admin, ends), show)
-    stored_by = outlasting_outages(lambda: transact(engine, database_time))
-    _count_down("Scoring", lambda: transact(engine, count_due, stored_by), show)
-
-
-def _count_down(stage: str, remaining: Callable[[], int], show: Callable[[str, int], None]) -> None:
-    while count := outlasting_outages(remaining):
-        show(stage, count)
-        time.sleep(POLL_INTERVAL_S)
-    show(stage, 0)
 
 
 def _date(report: Post) -> datetime | None:

@@ -1,5 +1,6 @@
 """Rescoring due threads in rounds, from Postgres to Postgres."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from models.streaming.scorer import Scorer
 from models.streaming.state import ThreadState
 from models.thread import Thread, ThreadRef
 from storage.changes import Head, counted_posts, due_heads, posts_since
-from storage.database import snapshot, transact
+from storage.database import snapshot, transact, use_indexes
 from storage.ingest import threads_of
 from storage.rescores import Rescore, store_rescores
 from stream.alerts.raising import Alerting
@@ -36,6 +37,7 @@ class Rescorer:
         The threads are out of the cache meanwhile, so a failure leaves nothing half applied.
         """
         with snapshot(self.engine) as connection:
+            use_indexes(connection)
             threads = self._load(connection, refs)
         ready, unfinished = self._read_fairly(threads)
         self.scorer.catch_up([cached.state for cached in ready])
@@ -75,15 +77,14 @@ class Rescorer:
     def _read_fairly(
         self, threads: list[CachedThread]
     ) -> tuple[list[CachedThread], list[CachedThread]]:
-        """Encode a round's worth of posts, smallest backlog first, so a flood stalls no other."""
+        """Encode a round's worth of posts: smallest backlog first, and only so many of each."""
         ready: list[CachedThread] = []
         unfinished: list[CachedThread] = []
         reading: list[tuple[ThreadState, Post]] = []
-        backlogs = sorted(
-            ((cached.state.unread(), cached) for cached in threads), key=lambda pair: len(pair[0])
-        )
-        for posts, cached in backlogs:
-            share = posts[: max(self.scorer.batch_size - len(reading), 0)]
+        budget = self.scorer.batch_size
+        backlogs = [(cached.state.unread(), cached) for cached in threads]
+        for posts, cached in sorted(backlogs, key=lambda backlog: len(backlog[0])):
+            share = posts[: min(budget - len(reading), math.ceil(budget / 8))]
             reading += [(cached.state, post) for post in share]
             (ready if len(share) == len(posts) else unfinished).append(cached)
         self.scorer.read(reading)

@@ -16,9 +16,10 @@ from rumorwatch.settings import Settings, setting
 from rumorwatch.terminal import results
 from storage.database import transact
 from storage.reports import latest_alerts, points_after, thread_report
+from stream.backlog import wait_until_scored
 from stream.broker import Publisher
 from stream.events import parse_event
-from stream.replay import paced, publish_reports, wait_until_scored
+from stream.replay import paced, publish_reports
 
 SAMPLE = Path(__file__).parent.parent / "sample" / "fictional.jsonl"
 SPEED = 180
@@ -71,4 +72,4 @@ def _replay_aloud(instance: Instance, posts: list[Post], refs: list[ThreadRef]) 
         for post in paced(posts, SPEED):
             publish_reports(publisher, [post])
             show_new_points()
-    wait_until_scored(instance.broker, instance.engine, show_new_points)
+    wait_until_scored(instance.broker, instance.engine, publisher.ends, show_new_points)

@@ -8,9 +8,10 @@ from models.post import Post
 from rumorwatch.connections import connect_database, find_broker
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import BadRecords, Bars, counted, tell
+from stream.backlog import wait_until_scored
 from stream.broker import Publisher, create_topics
 from stream.inputs import read_reports
-from stream.replay import paced, publish_reports, wait_until_scored
+from stream.replay import paced, publish_reports
 
 
 def replay(settings: Settings, paths: Sequence[Path], speed: float | None, wait: bool) -> None:
@@ -25,6 +26,6 @@ def replay(settings: Settings, paths: Sequence[Path], speed: float | None, wait:
             reports = paced(reports, speed) if speed else reports
             n_published = publish_reports(publisher, bars.track(reports, "Publishing"))
         if engine:
-            wait_until_scored(broker, engine, bars.count_down)
+            wait_until_scored(broker, engine, publisher.ends, bars.count_down)
     tell(f"Published {'and scored ' if wait else ''}{counted(n_published, 'event')}.")
     bad_records.fail_if_any()

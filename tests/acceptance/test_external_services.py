@@ -2,14 +2,17 @@
 
 import pytest
 import trustme
+from click.testing import CliRunner
 from cryptography.hazmat.primitives import serialization
 
+from rumorwatch.cli import main
 from rumorwatch.embedded.kafka import EmbeddedKafka, free_port
 from rumorwatch.embedded.postgres import EmbeddedPostgres
 from rumorwatch.home import Home
 from rumorwatch.settings import ROLES
 from rumorwatch.supervisor import Supervisor
 from storage.database import open_database
+from stream import backlog
 from tests.acceptance.running import App, eventually
 from tests.builders import conversation, write_events
 from tests.sql import assert_stored_as_from_scratch
@@ -86,6 +89,16 @@ def test_two_ingest_and_two_scoring_workers_share_the_work(settings, scorer, tmp
             role.terminate()
         assert [role.wait(60) for role in roles] == [0] * len(roles)
     assert "No scorer worker" in app.run("status", "--role", "scorer", expect=1).stderr
+
+
+def test_waiting_with_no_worker_running_ends_with_the_cause(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(backlog, "PATIENCE_S", 1)
+    events = write_events(tmp_path / "events.jsonl", conversation("unread", 2))
+    result = CliRunner().invoke(
+        main, ["replay", str(events), "--wait"], env=App(tmp_path, **settings).environment
+    )
+    assert result.exit_code == 1
+    assert "no ingest worker has been reachable" in result.stderr
 
 
 @pytest.mark.parametrize("wrong", [{"KAFKA_PASSWORD": "guess"}, {"KAFKA_CA_FILE": ""}])

@@ -7,6 +7,7 @@ import pytest
 from kafka import KafkaProducer
 
 from rumorwatch.embedded.postgres import INSTALLATION, bundled
+from stream.broker import N_PARTITIONS
 from stream.events import MAX_RECORD_BYTES, format_event
 from tests.acceptance.running import eventually
 from tests.builders import conversation, delete, edit, post, write_events
@@ -67,6 +68,21 @@ def test_a_compressed_record_with_no_key_is_read(app):
         ).get(30)
     scored = "SELECT assessment FROM analytics.threads WHERE platform = 'gzip'"
     assert eventually(lambda: column(app.engine, scored)) == ["too_early"]
+
+
+def test_a_transactional_producer_does_not_leave_replay_waiting(app, tmp_path):
+    with KafkaProducer(bootstrap_servers=app.kafka, transactional_id="test") as producer:
+        producer.init_transactions()
+        for partition in range(N_PARTITIONS):
+            producer.begin_transaction()
+            event = format_event(post(f"s{partition}", platform="txn"))
+            producer.send("rumorwatch.posts", event, partition=partition)
+            producer.commit_transaction()
+    app.run(
+        "replay", write_events(tmp_path / "events.jsonl", [post("s", platform="txn")]), "--wait"
+    )
+    scored = "SELECT count(*) FROM analytics.threads WHERE platform = 'txn'"
+    eventually(lambda: column(app.engine, scored) == [N_PARTITIONS + 1])
 
 
 def test_replay_names_a_bad_line_goes_on_and_fails(app, tmp_path):

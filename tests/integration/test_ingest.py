@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import text
 
 from models.thread import ThreadRef, build_threads
 from storage.database import transact
@@ -86,6 +88,19 @@ def test_the_longest_ids_and_wildest_dates_fit(pipeline):
     ]
     pipeline.feed(post(long_id), *replies)
     assert column(pipeline.engine, "SELECT n_posts FROM analytics.threads") == [3]
+
+
+@pytest.mark.parametrize("platform", ["test", "new"])
+def test_a_huge_thread_does_not_make_other_posts_cost_a_table_scan(pipeline, platform):
+    pipeline.store(*conversation("huge", 3000))
+    query(pipeline.engine, "ANALYZE")
+    rows_read = text("""
+        SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'posts'
+    """)
+    with pipeline.engine.begin() as connection:
+        before = connection.scalar(rows_read)
+        store_reports(connection, [replace(p, platform=platform) for p in conversation("s", 20)])
+        assert connection.scalar(rows_read) - before < 100
 
 
 def test_a_dead_letter_is_kept_once(engine):
