@@ -2,11 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from models.placement import place
 from models.post import Post, merge_all
+
+MAX_CLOCK_ERROR = timedelta(days=1)
 
 
 class ThreadRef(NamedTuple):
@@ -63,6 +65,19 @@ class Thread:
         post = self.posts.get(post_id) if post_id else None
         return None if post is None or post.deleted else self._slot(post)
 
+    def event_time(self, position: int, previous: datetime | None) -> datetime:
+        """When the post at this position was written, as far as its date can be believed.
+
+        `previous` is the event time of the position before. The replies' never run backwards.
+        """
+        post = self.timeline[position]
+        written = min(post.created_at, _received(post))
+        if previous is None or (
+            position == 1 and _is_postdated(self.timeline[0]) and not _is_postdated(post)
+        ):
+            return written
+        return previous if _is_postdated(post) else max(written, previous)
+
     def walk(self) -> Iterator[tuple[int, Post]]:
         """Yield (depth, post), depth first. A reply whose parent is missing has depth 1."""
         children: dict[str | None, list[Post]] = {}
@@ -87,6 +102,15 @@ def build_threads(reports: Iterable[Post]) -> list[Thread]:
         for post in place(arrived, settled={}):
             members.setdefault((platform, str(post.thread_id)), []).append(post)
     return [Thread(platform, id, members[platform, id]) for platform, id in sorted(members)]
+
+
+def _received(post: Post) -> datetime:
+    return post.received_at or datetime.now(UTC)
+
+
+def _is_postdated(post: Post) -> bool:
+    """Such a date says nothing. Taking it for the present would make an old archive look live."""
+    return post.created_at - _received(post) > MAX_CLOCK_ERROR
 
 
 def _time_order(post: Post) -> tuple[bool, datetime, str]:

@@ -1,10 +1,10 @@
-"""Recording alerts, and deciding which of them the webhooks hear of."""
+"""Recording alerts, queuing their notices for the webhooks, and mutes."""
 
-from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, RowMapping, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy.dialects.postgresql import insert
 
 from models.thread import ThreadRef
 from storage.tables import alerts, mutes, notices
@@ -15,14 +15,25 @@ IS_IN_FORCE = mutes.c.until.is_(None) | (mutes.c.until > func.now())
 class AlertChange(NamedTuple):
     # A stream.messages.AlertMessage, as JSON.
     message: dict[str, Any]
-    is_recent: bool
+    # Why the webhooks are not to hear of it.
+    withheld: str | None
+
+
+class Mute(NamedTuple):
+    """None is any rule, any thread, or for ever."""
+
+    rule: str | None
+    thread: ThreadRef | None
+    until: datetime | None
+
+    def covers(self, rule: str, thread: ThreadRef) -> bool:
+        return self.rule in (None, rule) and self.thread in (None, thread)
 
 
 def store_alert_change(connection: Connection, thread_key: int, change: AlertChange) -> None:
     message = change.message
-    muted = _is_muted(connection, message)
     if message["status"] == "firing":
-        statement: Any = alerts.insert().values(
+        firing = insert(alerts).values(
             id=message["alert_id"],
             thread_key=thread_key,
             rule=message["rule"],
@@ -31,24 +42,30 @@ def store_alert_change(connection: Connection, thread_key: int, change: AlertCha
             reasons=message["reasons"],
             metrics=message["metrics"],
             denial_ids=[denial["post_id"] for denial in message["denials"]],
-            withheld="muted" if muted else None if change.is_recent else "old",
+            withheld=change.withheld,
+        )
+        # It is there already if it was withheld and is now released.
+        connection.execute(
+            firing.on_conflict_do_update(alerts.primary_key, set_={"withheld": None})
         )
     else:
         resolved_at = func.greatest(alerts.c.fired_at, message["event_time"])
-        statement = (
+        connection.execute(
             alerts.update()
             .where(alerts.c.id == message["alert_id"])
             .values(resolved_at=resolved_at)
         )
-    # Whoever was told that it fired is told that it resolved, however late that is.
-    if not connection.scalar(statement.returning(alerts.c.withheld)) and not muted:
+    if not change.withheld:
         connection.execute(notices.insert().values(message=message))
+
+
+def has_fired(connection: Connection, rule: str) -> bool:
+    return bool(connection.scalar(select(exists().where(alerts.c.rule == rule))))
 
 
 def mute(
     connection: Connection, rule: str | None, thread: ThreadRef | None, period: timedelta | None
 ) -> None:
-    """Keep matching alerts from the webhooks. None is any rule, any thread, or for ever."""
     connection.execute(mutes.delete().where(*_same_scope(rule, thread)))
     until = None if period is None else func.now() + period
     connection.execute(mutes.insert().values(**_scope(rule, thread), until=until))
@@ -61,18 +78,12 @@ def unmute(connection: Connection, rule: str | None, thread: ThreadRef | None) -
     )
 
 
-def mutes_in_force(connection: Connection) -> Sequence[RowMapping]:
-    return (
-        connection.execute(select(mutes).where(IS_IN_FORCE).order_by(mutes.c.id)).mappings().all()
-    )
-
-
-def _is_muted(connection: Connection, message: dict[str, Any]) -> bool:
-    matches = [
-        mutes.c[name].is_(None) | (mutes.c[name] == message[name])
-        for name in ("rule", "platform", "thread_id")
+def mutes_in_force(connection: Connection) -> list[Mute]:
+    rows = connection.execute(select(mutes).where(IS_IN_FORCE).order_by(mutes.c.id))
+    return [
+        Mute(row.rule, row.thread_id and ThreadRef(row.platform, row.thread_id), row.until)
+        for row in rows
     ]
-    return bool(connection.scalar(select(exists().where(IS_IN_FORCE, *matches))))
 
 
 def _scope(rule: str | None, thread: ThreadRef | None) -> dict[str, str | None]:

@@ -11,13 +11,14 @@ from sqlalchemy.dialects.postgresql import insert
 
 from storage.bulk import write_rows
 from storage.database import lock
-from storage.tables import deliveries, notices, receivers
+from storage.tables import alerts, deliveries, notices, receivers
 
 MAX_ALERTS_PER_REQUEST = 10
 # How long a request belongs to the relay that claimed it, which may have been killed since.
 LEASE = timedelta(seconds=20)
 GIVE_UP_AFTER = timedelta(days=3)
 GONE = "HTTP 410: the receiver is disabled"
+STRANDED = "no receiver of this name is configured"
 IS_PENDING = deliveries.c.status == "pending"
 
 
@@ -30,21 +31,38 @@ class Request:
 
 
 def route_notices(connection: Connection, receivers_of: Callable[[str], Iterable[str]]) -> None:
-    """Queue each new notice for the receivers of its rule."""
+    """Queue a firing notice for its rule's receivers, and a resolved one for the same again."""
     lock(connection, "notices")
-    taken = sorted(connection.execute(notices.delete().returning(notices.c.id, notices.c.message)))
-    rows = [
-        {
-            "receiver": receiver,
-            "alert_id": message["alert_id"],
+    taken = connection.execute(notices.delete().returning(notices.c.id, notices.c.message))
+    for _, message in sorted(taken):
+        alert_id, status = message["alert_id"], message["status"]
+        if status == "resolved":
+            names = list(
+                connection.scalars(
+                    select(deliveries.c.receiver).where(deliveries.c.alert_id == alert_id)
+                )
+            )
+        elif not (names := list(receivers_of(message["rule"]))):
+            connection.execute(
+                alerts.update().where(alerts.c.id == alert_id).values(withheld="no receiver")
+            )
+        row = {
+            "alert_id": alert_id,
             "rule": message["rule"],
-            "alert_status": message["status"],
+            "alert_status": status,
             "message": message,
         }
-        for _, message in taken
-        for receiver in receivers_of(message["rule"])
-    ]
-    write_rows(connection, deliveries, rows)
+        write_rows(connection, deliveries, [row | {"receiver": name} for name in names])
+
+
+def flag_stranded(connection: Connection, receiver_names: Iterable[str]) -> None:
+    """Say why deliveries to any other receiver wait. They resume if it returns."""
+    stranded = (
+        IS_PENDING,
+        deliveries.c.receiver.not_in(receiver_names),
+        deliveries.c.last_error.is_distinct_from(STRANDED),
+    )
+    connection.execute(deliveries.update().where(*stranded).values(last_error=STRANDED))
 
 
 def claim_request(
@@ -53,16 +71,15 @@ def claim_request(
     """Lease the receiver's next request: one that is due for a retry, or else a new group."""
     lock(connection, f"receiver {receiver}")
     queue = (deliveries.c.receiver == receiver) & IS_PENDING
-    wishes = select(receivers.c.gone_url == url_digest, receivers.c.paused_until > func.now())
-    is_gone, is_paused = connection.execute(wishes.where(receivers.c.name == receiver)).first() or (
-        False,
-        False,
-    )
-    if is_gone:
+    wishes = connection.execute(
+        select(receivers, func.now()).where(receivers.c.name == receiver)
+    ).first()
+    if wishes and wishes.gone_url == url_digest:
         connection.execute(
             deliveries.update().where(queue).values(status="failed", last_error=GONE)
         )
-    if is_gone or is_paused:
+        return None
+    if wishes and wishes.paused_until and wishes.paused_until > wishes[-1]:
         return None
 
     retry = select(deliveries.c.webhook_id).where(
@@ -108,7 +125,7 @@ def disable_receiver(connection: Connection, receiver: str, url_digest: str) -> 
 def requeue_failed(connection: Connection, receiver: str | None) -> int:
     """Give a fresh start, under their old ids, to the deliveries whose last attempt failed."""
     failed = deliveries.update().where(deliveries.c.last_error.is_not(None))
-    wishes = receivers.delete()
+    wishes = receivers.update().values(gone_url=None)
     if receiver:
         failed = failed.where(deliveries.c.receiver == receiver)
         wishes = wishes.where(receivers.c.name == receiver)
@@ -130,10 +147,11 @@ def _form_group(
     earlier = deliveries.alias()
     # A resolved notice must not overtake its firing one.
     is_held_back = exists().where(
-        earlier.c.status == "pending",
         earlier.c.receiver == deliveries.c.receiver,
         earlier.c.alert_id == deliveries.c.alert_id,
-        earlier.c.webhook_id.is_not(None),
+        earlier.c.id < deliveries.c.id,
+        earlier.c.status != "delivered",
+        (earlier.c.status == "failed") | earlier.c.webhook_id.is_not(None),
     )
     waiting = select(deliveries.c.id, deliveries.c.rule).where(
         queue, deliveries.c.webhook_id.is_(None), ~is_held_back

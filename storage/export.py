@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from sqlalchemy import Connection, CursorResult, Engine, inspect
+from sqlalchemy import Connection, Engine, inspect
 
 from models.errors import RumorwatchError
 
@@ -18,19 +17,28 @@ SETUP = """
 
 
 @contextmanager
-def exporting(engine: Engine, view_or_query: str) -> Iterator[CursorResult[Any]]:
+def exporting(engine: Engine, view_or_query: str) -> Iterator[tuple[list[str], Iterator[str]]]:
+    """Yield the column names, and each row as Postgres writes it in JSON."""
     with engine.begin() as connection:
         connection.exec_driver_sql(SETUP)
-        options = {"stream_results": True, "yield_per": ROWS_PER_FETCH, "no_parameters": True}
+        connection.execution_options(no_parameters=True)
+        # As a subquery, a second statement is a syntax error, and not a way out of the transaction.
+        rows = f"FROM (\n{_as_query(connection, view_or_query)}\n) AS exported_row"
+        names = list(connection.exec_driver_sql(f"SELECT * {rows} LIMIT 0").keys())
+        if len(set(names)) < len(names):
+            raise RumorwatchError(
+                f"Two columns are named {max(names, key=names.count)}; rename one with AS."
+            )
+        connection.execution_options(yield_per=ROWS_PER_FETCH)
         with connection.exec_driver_sql(
-            _as_query(connection, view_or_query), execution_options=options
-        ) as rows:
-            yield rows
+            f"SELECT row_to_json(exported_row.*)::text {rows}"
+        ) as result:
+            yield names, iter(result.scalars())
 
 
 def _as_query(connection: Connection, view_or_query: str) -> str:
     if len(view_or_query.split()) > 1:
-        return view_or_query
+        return view_or_query.rstrip("; \t\r\n")
     view, views = (
         view_or_query.removeprefix("analytics."),
         inspect(connection).get_view_names("analytics"),

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, RowMapping, text
 
 from models.errors import RumorwatchError
+from models.text import storable
 from models.thread import Thread, ThreadRef
 from storage.changes import posts_since
 
@@ -25,14 +26,10 @@ class ThreadReport:
 
 def find_thread(connection: Connection, name: str) -> ThreadRef:
     """The thread of the post with this id, or this platform/id."""
-    platform, _, id = name.partition("/")
-    query = """
-        SELECT DISTINCT platform, thread_id FROM rumorwatch.posts
-        WHERE arrived AND (id = :name OR (platform, id) = (:platform, :id)) ORDER BY 1
-    """
-    found = [
-        ThreadRef(**row) for row in _rows(connection, query, name=name, platform=platform, id=id)
-    ]
+    platform, _, id = storable(name).partition("/")
+    posts = "SELECT platform, thread_id FROM rumorwatch.posts WHERE arrived AND id = :id"
+    rows = _rows(connection, f"{posts} AND platform = :platform", platform=platform.lower(), id=id)
+    found = sorted(ThreadRef(**row) for row in rows or _rows(connection, posts, id=storable(name)))
     if not found:
         raise RumorwatchError(
             f"There is no post {name}; `rumorwatch show` lists the latest threads."
@@ -86,14 +83,10 @@ def latest_alerts(connection: Connection, limit: int) -> Sequence[RowMapping]:
     return _rows(connection, query, limit=limit)
 
 
-def claims_of(connection: Connection, alert_ids: list[str]) -> dict[str, str]:
-    """The text of each alert's source post, unless that is gone."""
-    query = """
-        SELECT alert_id, claim FROM analytics.alerts
-        JOIN analytics.threads USING (platform, thread_id)
-        WHERE alert_id = ANY(:ids)
-    """
-    return {row["alert_id"]: row["claim"] for row in _rows(connection, query, ids=alert_ids)}
+def texts_of(connection: Connection, platform: str, ids: list[str]) -> dict[str, str]:
+    """The text of each of these posts that is not deleted."""
+    query = "SELECT post_id, text FROM analytics.posts WHERE platform = :p AND post_id = ANY(:ids)"
+    return {row["post_id"]: row["text"] for row in _rows(connection, query, p=platform, ids=ids)}
 
 
 def troubled_deliveries(connection: Connection) -> Sequence[RowMapping]:

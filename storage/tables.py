@@ -179,7 +179,7 @@ alerts = Table(
     required("reasons", ARRAY(Text)),
     required("metrics", JSONB),
     required("denial_ids", ARRAY(Text)),
-    # Why it was kept from the webhooks: 'old' or 'muted'.
+    # Why it was kept from the webhooks: 'old', 'muted' or 'no receiver'.
     Column("withheld", Text),
     Index("alerts_by_thread", "thread_key"),
 )
@@ -220,6 +220,7 @@ deliveries = Table(
     required("queued_at", Timestamp, server_default=text("now()")),
     required("next_attempt_at", Timestamp, server_default=text("now()")),
     Column("last_error", Text),
+    Index("deliveries_by_alert", "alert_id"),
     Index("deliveries_pending", "receiver", "id", postgresql_where=text("status = 'pending'")),
 )
 

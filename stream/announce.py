@@ -50,11 +50,15 @@ def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> N
         )
 
 
-def add_message(rescore: Rescore, topic: str, kind: type[Message], **fields: Any) -> dict[str, Any]:
-    ref, seq = rescore.head.ref, rescore.head.n_messages + len(rescore.messages) + 1
+def add_message(
+    rescore: Rescore, topic: str | None, kind: type[Message], **fields: Any
+) -> dict[str, Any]:
+    """Build the thread's next message and, given a topic, queue it."""
+    ref, seq = rescore.head.ref, rescore.head.n_messages + len(rescore.messages) + bool(topic)
     # The id is drawn once: repeats are sent from the stored row.
     message = kind(id=f"msg_{uuid4().hex}", **ref._asdict(), seq=seq, **fields).model_dump(
         mode="json"
     )
-    rescore.messages.append(Outgoing(topic, str(ref), message))
+    if topic:
+        rescore.messages.append(Outgoing(topic, str(ref), message))
     return message

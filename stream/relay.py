@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from storage.database import transact
-from storage.deliveries import route_notices
+from storage.deliveries import flag_stranded, route_notices
 from storage.outbox import take_outgoing
 from stream.alerts.courier import deliver_next
 from stream.alerts.receivers import Receiver
@@ -25,13 +25,10 @@ IDLE_WAIT_S = 0.1
 def run_relay(engine: Engine, publisher: Publisher, receivers: Sequence[Receiver]) -> None:
     """Each destination has a thread, so that none waits for another. A fault in any is raised."""
 
-    def receivers_of(rule: str) -> list[str]:
-        return [receiver.name for receiver in receivers if receiver.wants(rule)]
-
     faults: SimpleQueue[Exception] = SimpleQueue()
     for step in (
         partial(_publish_batch, engine, publisher),
-        partial(transact, engine, route_notices, receivers_of),
+        partial(transact, engine, route, receivers),
         *(partial(deliver_next, engine, receiver) for receiver in receivers),
     ):
         threading.Thread(target=_repeat, args=(step, faults), daemon=True).start()
@@ -40,6 +37,13 @@ def run_relay(engine: Engine, publisher: Publisher, receivers: Sequence[Receiver
         heartbeat.beat()
         with suppress(Empty):
             raise faults.get(timeout=1)
+
+
+def route(connection: Connection, receivers: Sequence[Receiver]) -> None:
+    route_notices(
+        connection, lambda rule: [receiver.name for receiver in receivers if receiver.wants(rule)]
+    )
+    flag_stranded(connection, [receiver.name for receiver in receivers])
 
 
 def _repeat(step: Callable[[], bool | None], faults: SimpleQueue[Exception]) -> None:

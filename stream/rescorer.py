@@ -10,11 +10,12 @@ from models.post import Post
 from models.streaming.scorer import Scorer
 from models.streaming.state import ThreadState
 from models.thread import Thread, ThreadRef
+from storage.alerts import Mute, mutes_in_force
 from storage.changes import Head, counted_posts, due_heads, posts_since
 from storage.database import snapshot, transact, use_indexes
 from storage.ingest import threads_of
 from storage.rescores import Rescore, store_rescores
-from stream.alerts.raising import Alerting
+from stream.alerts.raising import Alerting, Raiser
 from stream.announce import announce
 from stream.cached_thread import CachedThread
 
@@ -38,10 +39,10 @@ class Rescorer:
         """
         with snapshot(self.engine) as connection:
             use_indexes(connection)
-            threads = self._load(connection, refs)
+            threads, mutes = self._load(connection, refs), mutes_in_force(connection)
         ready, unfinished = self._read_fairly(threads)
         self.scorer.catch_up([cached.state for cached in ready])
-        rescores = {cached.head.ref: self._rescore(cached) for cached in ready}
+        rescores = {cached.head.ref: self._rescore(cached, mutes) for cached in ready}
         stored = {
             r.head.ref for r in transact(self.engine, store_rescores, list(rescores.values()))
         }
@@ -90,12 +91,12 @@ class Rescorer:
         self.scorer.read(reading)
         return ready, unfinished
 
-    def _rescore(self, cached: CachedThread) -> Rescore:
+    def _rescore(self, cached: CachedThread, mutes: Sequence[Mute]) -> Rescore:
         rescore, moved_to = cached.rescore(), {}
         if moved := [id for id in rescore.dropped if id not in cached.thread.posts]:
             moved_to = transact(self.engine, threads_of, cached.head.platform, moved)
         announce(rescore, cached.thread, moved_to)
-        self.alerting.raise_alerts(rescore, cached.thread, cached.crowd)
+        Raiser(self.alerting, mutes, rescore, cached.thread, cached.crowd).raise_alerts()
         return rescore
 
     def _keep(self, cached: CachedThread) -> None:

@@ -158,6 +158,7 @@ def upgrade() -> None:
             next_attempt_at timestamptz NOT NULL DEFAULT now(),
             last_error text
         );
+        CREATE INDEX deliveries_by_alert ON rumorwatch.deliveries (alert_id);
         CREATE INDEX deliveries_pending ON rumorwatch.deliveries (receiver, id)
             WHERE status = 'pending';
 

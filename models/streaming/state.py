@@ -87,10 +87,10 @@ class ThreadState:
         earlier = self.rows["vote_totals"][start - 1] if start else 0
         rows["vote_totals"] = earlier + votes.cumsum(axis=0, dtype=np.float64)
         del self.event_times[start:]
-        for post in self.thread.timeline[start:stop]:
-            # A post was written no later than we got it, and event time never runs backwards.
-            written = min(post.created_at, post.received_at or post.created_at)
-            self.event_times.append(max([written, *self.event_times[-1:]]))
+        for position in range(start, stop):
+            self.event_times.append(
+                self.thread.event_time(position, self.event_times[-1] if position else None)
+            )
         self.thread.n_settled = stop
 
     def curve(self, start: int = 0) -> list[Point]:

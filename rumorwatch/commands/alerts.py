@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from models.errors import RumorwatchError
 from models.thread import ThreadRef
-from rumorwatch.alerting import configured_receivers
+from rumorwatch.alerting import configured_alerting, configured_receivers
 from rumorwatch.connections import connect_database
 from rumorwatch.rendering import alert_lines
 from rumorwatch.settings import Settings
@@ -29,9 +29,8 @@ def list_alerts(settings: Settings) -> None:
     if not latest:
         tell("No alert has fired.")
     for mute in transact(engine, alerts.mutes_in_force):
-        thread = ThreadRef(mute["platform"], mute["thread_id"]) if mute["thread_id"] else None
-        until = f" until {mute['until']:%Y-%m-%d %H:%M} UTC" if mute["until"] else ""
-        print(f"Muted: {_scope(mute['rule'], thread)}{until}")
+        until = f" until {mute.until:%Y-%m-%d %H:%M} UTC" if mute.until else ""
+        print(f"Muted: {_scope(mute.rule, mute.thread)}{until}")
 
 
 def send_sample() -> None:
@@ -51,7 +50,7 @@ def send_sample() -> None:
 def list_failed(settings: Settings) -> None:
     troubled = transact(connect_database(settings), reports.troubled_deliveries)
     for row in troubled:
-        status = "failed" if row["status"] == "failed" else "retrying"
+        status = "failed" if row["status"] == "failed" else "waiting"
         notice = f"{row['alert_id']} ({row['rule']}, {row['alert_status']})"
         cause = f"{counted(row['attempts'], 'attempt')}: {row['last_error']}"
         print(f"{row['receiver']}  {status}  {notice}  {cause}")
@@ -61,6 +60,8 @@ def list_failed(settings: Settings) -> None:
 
 def resend(settings: Settings, receiver: str | None) -> None:
     count = transact(connect_database(settings), requeue_failed, receiver)
+    if receiver and not count:
+        raise RumorwatchError(f'No delivery to a receiver named "{receiver}" has failed.')
     tell(f"Queued {counted(count, 'notice')} again.")
 
 
@@ -77,6 +78,9 @@ def mute(
         raise RumorwatchError(f"--for {error}.") from None
     with connect_database(settings).begin() as connection:
         thread = reports.find_thread(connection, thread_name) if thread_name else None
+        configured = [known.name for known in configured_alerting().rules]
+        if rule and rule not in configured and not alerts.has_fired(connection, rule):
+            raise RumorwatchError(f'There is no rule "{rule}"; there are {", ".join(configured)}.')
         alerts.mute(connection, rule, thread, period)
     tell(
         f"Muted {_scope(rule, thread)} {f'for {duration}' if duration else 'until it is unmuted'}."

@@ -84,24 +84,24 @@ def _print_transitions(
     rules: Sequence[Rule], thread: Thread, curve: list[Point], as_json: bool, bars: Bars
 ) -> set[str]:
     """Returns the names of the rules that fired."""
-    transitions = list(backtest(rules, thread, curve))
-    for point, transition in transitions:
+    transitions = backtest(rules, thread, curve)
+    for rule, point, transition in transitions:
         if as_json:
-            where = {
+            line = {
                 "platform": thread.platform,
                 "thread_id": thread.id,
                 "event_time": point.event_time.isoformat(),
+                "rule": rule,
+                "status": transition.status,
+                "reasons": transition.reasons,
+                "metrics": transition.metrics,
             }
-            what = {name: value for name, value in vars(transition).items() if name != "alert_id"}
-            bars.print_result(json.dumps(where | what))
+            bars.print_result(json.dumps(line))
         else:
-            what_happened = (
-                f"{transition.rule} {transition.status} on {thread.platform}/{thread.id}"
-            )
-            bars.print_result(
-                plain(f"{point.event_time:%Y-%m-%d %H:%M}  {what_happened} at post {point.n_posts}")
-            )
-    return {transition.rule for _, transition in transitions}
+            what = f"{point.event_time:%Y-%m-%d %H:%M}  {rule} {transition.status}"
+            where = f"{thread.platform}/{thread.id} at post {point.n_posts}"
+            bars.print_result(plain(f"{what} on {where}"))
+    return {rule for rule, _, _ in transitions}
 
 
 def _print_totals(

@@ -2,74 +2,81 @@
 
 import csv
 import json
-from collections.abc import Iterable, Sequence
-from datetime import date
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
-from models.errors import RumorwatchError
 from rumorwatch.connections import connect_database
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import Bars, plain
 from storage.export import exporting
 
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # Spreadsheets run a cell that begins with one of these, in ASCII or full width, as a formula.
 FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 
-Rows = Iterable[Sequence[Any]]
+
+class _Null(int):
+    """The csv module leaves only numbers unquoted, and a quoted empty cell would be empty text."""
+
+    def __str__(self) -> str:
+        return ""
 
 
 def export(settings: Settings, view_or_query: str, format: str | None, out: Path | None) -> None:
-    named_json = out and out.suffix.lower() in (".jsonl", ".ndjson")
-    as_csv = format == "csv" or not (format or named_json)
-    write = write_csv if as_csv else write_json_lines
-    with exporting(connect_database(settings), view_or_query) as result:
-        names = list(result.keys())
-        if len(set(names)) < len(names):
-            raise RumorwatchError(
-                f"Two columns are named {max(names, key=names.count)}; rename one with AS."
-            )
-        if out:
-            # Without the byte order mark, Excel misreads every accent.
-            encoding = "utf-8-sig" if as_csv else "utf-8"
-            with Bars() as bars, out.open("w", encoding=encoding, newline="") as file:
-                write(file, names, bars.track(result, "Exporting rows"))
-        else:
-            stdout = click.get_text_stream("stdout", encoding="utf-8")
-            write(stdout, names, map(_for_terminal, result) if stdout.isatty() else result)
-
-
-def write_csv(file: TextIO, names: Sequence[str], rows: Rows) -> None:
-    # All text is quoted, so that a semicolon does not start a new cell where that is the separator.
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_cell, names))
-    writer.writerows(map(_cell, row) for row in rows)
-
-
-def write_json_lines(file: TextIO, names: Sequence[str], rows: Rows) -> None:
-    file.writelines(
-        json.dumps(dict(zip(names, row, strict=True)), default=_as_json) + "\n" for row in rows
-    )
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False, default=_as_json)
-    if isinstance(value, str) and (
-        value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS)
+    as_csv = format == "csv" or not (format or (out and out.suffix.lower() in JSON_SUFFIXES))
+    # Without the byte order mark, Excel misreads every accent.
+    encoding = "utf-8-sig" if as_csv else "utf-8"
+    with (
+        exporting(connect_database(settings), view_or_query) as (names, rows),
+        Bars() as bars,
+        _opened(out, encoding) as file,
     ):
-        return f"'{value}"
-    return value
+        rows = bars.track(rows, "Exporting rows") if out else rows
+        if as_csv:
+            _write_csv(file, names, rows)
+        else:
+            # A raw line break can only be white space inside a json value.
+            lines = (plain(row) if file.isatty() else row.replace("\n", " ") for row in rows)
+            file.writelines(f"{line}\n" for line in lines)
 
 
-def _as_json(value: Any) -> Any:
-    if isinstance(value, Decimal):
-        return float(value)
-    return value.isoformat() if isinstance(value, date) else str(value)
+@contextmanager
+def _opened(path: Path | None, encoding: str) -> Iterator[TextIO]:
+    """A file is replaced only by a whole export. A device or a pipe is written to as it is."""
+    if path is None:
+        yield click.get_text_stream("stdout", encoding="utf-8")
+        return
+    is_special = path.exists() and not path.is_file()
+    draft = path if is_special else Path(f"{path.resolve()}.part")
+    try:
+        with draft.open("w", encoding=encoding, newline="") as file:
+            yield file
+        if not is_special:
+            draft.replace(path.resolve())
+    finally:
+        if not is_special:
+            draft.unlink(missing_ok=True)
 
 
-def _for_terminal(row: Sequence[Any]) -> list[Any]:
-    return [plain(value) if isinstance(value, str) else value for value in row]
+def _write_csv(file: TextIO, names: Sequence[str], rows: Iterable[str]) -> None:
+    # All text is quoted, so that a semicolon does not start a new cell where that is the separator.
+    writer, to_terminal = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), file.isatty()
+    writer.writerow(_cell(name, to_terminal) for name in names)
+    for row in rows:
+        values = json.loads(row, parse_float=Decimal).values()
+        writer.writerow(_cell(value, to_terminal) for value in values)
+
+
+def _cell(value: Any, to_terminal: bool) -> Any:
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False, default=float)
+    if not isinstance(value, str):
+        return _Null() if value is None else value
+    if value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS):
+        value = f"'{value}"
+    return plain(value) if to_terminal else value

@@ -1,6 +1,6 @@
 """What rules would have raised over past threads. Nothing is stored or sent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from models.scores import Point
 from models.thread import Thread
@@ -11,7 +11,13 @@ from stream.alerts.watch import Transition, Watch
 
 def backtest(
     rules: Sequence[Rule], thread: Thread, curve: Sequence[Point]
-) -> Iterator[tuple[Point, Transition]]:
-    crowd, watch = Crowd(), Watch(rules, {})
+) -> list[tuple[str, Point, Transition]]:
+    """Each transition, with the name of its rule and the point at which it came."""
+    crowd = Crowd()
     crowd.extend(thread, curve)
-    return ((point, transition) for point in curve for transition in watch.observe(crowd, point))
+    return [
+        (rule.name, transition.point, transition)
+        for rule in rules
+        for transition in Watch(rule, {}).run(crowd, start=0)
+        if transition.point
+    ]

@@ -61,6 +61,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise RumorwatchError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
         raise RumorwatchError(f"{path} is not TOML in UTF-8: {error}.") from error
+    if not document:
+        raise RumorwatchError(f"{path} has no [[rule]] and no [[receiver]].")
     if unknown := document.keys() - {"rule", "receiver"}:
         raise RumorwatchError(f'{path}: "{min(unknown)}" is neither [[rule]] nor [[receiver]].')
     return document
@@ -70,7 +72,10 @@ def _validate(kind: type[Entry], fields: Mapping[str, Any], where: str) -> Entry
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
-        raise RumorwatchError(f"{where}: {describe(error)}.") from None
+        known = f"; the settings are {', '.join(kind.model_fields)}" * bool(
+            fields.keys() - kind.model_fields.keys()
+        )
+        raise RumorwatchError(f"{where}: {describe(error)}{known}.") from None
 
 
 def _refuse_repeats(entries: Sequence[Entry], where: str) -> None:

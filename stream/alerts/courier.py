@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine
 
 from storage import deliveries
 from storage.database import transact
-from storage.reports import claims_of
+from storage.reports import texts_of
 from stream.alerts.receivers import Receiver
 from stream.alerts.webhooks import Outcome, send
 from stream.messages import AlertMessage
@@ -28,15 +28,24 @@ def deliver_next(engine: Engine, receiver: Receiver) -> bool:
     if not request:
         return False
     alerts = [AlertMessage.model_validate(message) for message in request.messages]
-    # Read now, so that a claim deleted meanwhile is not sent.
-    claims = (
-        transact(engine, claims_of, [alert.alert_id for alert in alerts])
-        if receiver.is_slack
-        else {}
-    )
+    claims = transact(engine, _as_they_stand, alerts) if receiver.is_slack else {}
     outcome = send(receiver, request.webhook_id, alerts, claims)
     transact(engine, _record, receiver, request, outcome)
     return True
+
+
+def _as_they_stand(connection: Connection, alerts: list[AlertMessage]) -> dict[str, str]:
+    """Drop the links to posts deleted meanwhile, and return the claims that remain, by alert id."""
+    claims = {}
+    for alert in alerts:
+        ids = [alert.thread_id, *(denial.post_id for denial in alert.denials)]
+        texts = texts_of(connection, alert.platform, ids)
+        alert.denials = [denial for denial in alert.denials if denial.post_id in texts]
+        if alert.thread_id in texts:
+            claims[alert.alert_id] = texts[alert.thread_id]
+        else:
+            alert.url = None
+    return claims
 
 
 def _record(

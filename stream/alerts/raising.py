@@ -1,10 +1,13 @@
 """Adds to a rescore the alerts that it fires and resolves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import partial
 
+from models.scores import Point
 from models.thread import Thread
-from storage.alerts import AlertChange
+from storage.alerts import AlertChange, Mute
 from storage.rescores import Rescore
 from stream.alerts.crowd import Crowd
 from stream.alerts.rules import DEFAULT_RULE, Rule
@@ -20,41 +23,70 @@ class Alerting:
     # An alert on an event older than this is recorded, but pages nobody.
     max_age: timedelta = timedelta(days=1)
 
-    def raise_alerts(self, rescore: Rescore, thread: Thread, crowd: Crowd) -> None:
-        watch = Watch(self.rules, rescore.head.alert_state)
-        for name in list(watch.state):
-            if not rescore.score or name not in {rule.name for rule in self.rules}:
-                reason = "its rule was removed" if rescore.score else "the source post is gone"
-                for transition in watch.end(name, reason):
-                    self._add(
-                        rescore, transition, thread, rescore.head.n_points, rescore.scored_at, []
-                    )
-        for seq, entry in enumerate(rescore.entries, rescore.head.n_points + 1):
-            for transition in watch.observe(crowd, entry.point):
-                denials = crowd.best_denials(entry.point)
-                self._add(rescore, transition, thread, seq, entry.point.event_time, denials)
-        rescore.alert_state = watch.state
+
+@dataclass(frozen=True)
+class Raiser:
+    alerting: Alerting
+    mutes: Sequence[Mute]
+    rescore: Rescore
+    thread: Thread
+    crowd: Crowd
+
+    def raise_alerts(self) -> None:
+        rules = {rule.name: rule for rule in self.alerting.rules}
+        states = self.rescore.head.alert_state
+        for name, state in states.items():
+            if "alert_id" in state and not (self.rescore.score and name in rules):
+                reason = "its rule was removed" if self.rescore.score else "the source post is gone"
+                ended = Transition(
+                    "resolved", state["alert_id"], [reason], {}, withheld=state["withheld"]
+                )
+                self._add(name, rules.get(name), ended)
+        if not self.rescore.score:
+            return
+
+        n_appended = sum(entry.cause == "post" for entry in self.rescore.entries)
+        n_earlier = len(self.crowd.points) - n_appended
+        start = n_earlier
+        if n_appended < len(self.rescore.entries):
+            start = min(len(self.crowd.points) - len(self.rescore.curve), n_earlier - 1)
+        for name, rule in rules.items():
+            watch = Watch(rule, states.get(name, {}), partial(self._withholding, name))
+            for transition in watch.run(self.crowd, start, n_revised=n_earlier):
+                self._add(name, rule, transition, n_earlier)
+            if watch.state:
+                self.rescore.alert_state[name] = watch.state
+
+    def _is_muted(self, rule: str) -> bool:
+        return any(mute.covers(rule, self.rescore.head.ref) for mute in self.mutes)
+
+    def _withholding(self, rule: str, point: Point) -> str | None:
+        if self._is_muted(rule):
+            return "muted"
+        return "old" if self.rescore.scored_at - point.event_time > self.alerting.max_age else None
 
     def _add(
-        self,
-        rescore: Rescore,
-        transition: Transition,
-        thread: Thread,
-        seq: int,
-        event_time: datetime,
-        denials: list[str],
+        self, name: str, rule: Rule | None, transition: Transition, n_earlier: int = 0
     ) -> None:
-        rule = next((rule for rule in self.rules if rule.name == transition.rule), None)
+        point, source = transition.point, self.thread.source
+        denials = self.crowd.best_denials(point) if point else []
+        # Appended posts have the last points of the trajectory, and revisions those just before.
+        n_later = len(self.crowd.points) - max(point.n_posts, n_earlier) if point else 0
         message = add_message(
-            rescore,
-            ALERTS_TOPIC,
+            self.rescore,
+            None if transition.is_release else ALERTS_TOPIC,
             AlertMessage,
-            **vars(transition),
-            summary=(rule and rule.summary) or transition.rule,
+            alert_id=transition.alert_id,
+            status=transition.status,
+            rule=name,
+            summary=(rule and rule.summary.strip()) or name,
+            reasons=transition.reasons,
+            metrics=transition.metrics,
             window_seconds=rule.window.total_seconds() if rule else 0,
-            denials=[Denial(post_id=id, url=thread.posts[id].url) for id in denials],
-            url=thread.source and thread.source.url,
-            trajectory_seq=seq,
-            event_time=event_time,
+            denials=[Denial(post_id=id, url=self.thread.posts[id].url) for id in denials],
+            url=source and source.url,
+            trajectory_seq=self.rescore.n_points - n_later,
+            event_time=point.event_time if point else self.rescore.scored_at,
         )
-        rescore.alerts.append(AlertChange(message, rescore.scored_at - event_time <= self.max_age))
+        withheld = transition.withheld or ("muted" if self._is_muted(name) else None)
+        self.rescore.alerts.append(AlertChange(message, withheld))

@@ -8,22 +8,24 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import requests
-from pydantic import BaseModel, BeforeValidator, ConfigDict, SecretStr, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from stream.alerts.rules import Duration, Name
 
+# ${name} anywhere, $name as the whole value, or $NAME inside a URL, which may have a $ of its own.
+VARIABLE = re.compile(r"\$\{\w+\}|^\$\w+$|\$[A-Z_][A-Z0-9_]*\b")
 NEW_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
 
 
 def _expand(value: Any) -> Any:
-    """`$NAME` or `${NAME}` stands for that environment variable."""
-    if not isinstance(value, str):
-        return value
-    variable = re.fullmatch(r"\$\{?([A-Z_][A-Z0-9_]*)\}?", value)
-    if variable and not os.environ.get(variable[1]):
-        raise ValueError(f"needs the environment variable {variable[1]}, which is not set")
-    return (os.environ[variable[1]] if variable else value).strip()
+    def look_up(variable: re.Match[str]) -> str:
+        name = variable[0].strip("${}")
+        if not os.environ.get(name):
+            raise ValueError(f"needs the environment variable {name}, which is not set")
+        return os.environ[name]
+
+    return VARIABLE.sub(look_up, value).strip() if isinstance(value, str) else value
 
 
 Secret = Annotated[SecretStr, BeforeValidator(_expand)]
@@ -37,7 +39,7 @@ class Receiver(BaseModel):
     secret: Secret | None = None
     format: Literal["standard", "slack"] | None = None
     # None for every rule.
-    rules: list[str] | None = None
+    rules: list[str] | None = Field(None, min_length=1)
     # How long a new alert waits for others to share its request.
     group_wait: Duration = timedelta(seconds=5)
 
@@ -52,7 +54,12 @@ class Receiver(BaseModel):
 
     @property
     def signer(self) -> Webhook | None:
-        return Webhook(self.secret.get_secret_value()) if self.secret else None
+        if not self.secret:
+            return None
+        # The library skips what is not base64, and would take a pasted shell command for a key.
+        if not re.fullmatch(r"[\w+/=-]+", self.secret.get_secret_value()):
+            raise ValueError
+        return Webhook(self.secret.get_secret_value())
 
     def wants(self, rule: str) -> bool:
         return self.rules is None or rule in self.rules

@@ -1,79 +1,16 @@
 """An alert rule: the conditions that fire it, and those that resolve it."""
 
-import operator
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from models.scores import Assessment
-from stream.alerts.crowd import COUNTS, FRACTIONS, Metrics
+from stream.alerts.conditions import Condition, parse_condition
+from stream.alerts.crowd import Metrics
 
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    ">=": operator.ge,
-    ">": operator.gt,
-    "<=": operator.le,
-    "<": operator.lt,
-    "in": lambda value, options: value in options,
-    "not in": lambda value, options: value not in options,
-}
-OPPOSITES = {">=": "<", ">": "<=", "<=": ">", "<": ">=", "in": "not in", "not in": "in"}
-CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?|\bnot in\b|\bin\b)\s*(.+?)\s*")
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-# With no `until`, an alert resolves once a figure is this far on the wrong side of its threshold.
-RECOVERY_MARGIN = 0.1
-
-
-@dataclass(frozen=True)
-class Condition:
-    metric: str
-    comparison: str
-    bound: float | tuple[str, ...]
-
-    def __str__(self) -> str:
-        bound = ", ".join(self.bound) if isinstance(self.bound, tuple) else f"{self.bound:g}"
-        return f"{self.metric} {self.comparison} {bound}"
-
-    def holds(self, metrics: Metrics) -> bool:
-        return COMPARISONS[self.comparison](metrics[self.metric], self.bound)
-
-    def explain(self, metrics: Metrics) -> str:
-        value = metrics[self.metric]
-        if isinstance(value, str):
-            return f"{self.metric} is {value}"
-        return f"{self.metric} is {round(value, 3):g} ({self.comparison} {self.bound:g})"
-
-    def recovery(self) -> Self:
-        bound = self.bound
-        if not isinstance(bound, tuple):
-            bound *= 1 - RECOVERY_MARGIN if ">" in self.comparison else 1 + RECOVERY_MARGIN
-        return replace(self, comparison=OPPOSITES[self.comparison], bound=bound)
-
-
-def parse_condition(text: Any) -> Condition:
-    if not (isinstance(text, str) and (match := CONDITION.fullmatch(text))):
-        raise ValueError(f'{text!r} is not a condition like "growth >= 5"')
-    metric, comparison, bound = match.groups()
-    if metric not in (known := ("assessment", *FRACTIONS, *COUNTS)):
-        raise ValueError(f"there is no metric {metric}; there are {', '.join(known)}")
-    if (metric == "assessment") != comparison.endswith("in"):
-        raise ValueError(
-            f"in {text!r}, assessment goes with `in` or `not in`, and figures with < or >"
-        )
-    if metric == "assessment":
-        names = tuple(re.findall(r"\w+", bound))
-        if not names or not set(names) <= set(get_args(Assessment)):
-            raise ValueError(f"in {text!r}, the assessments are {', '.join(get_args(Assessment))}")
-        return Condition(metric, comparison, names)
-    if not re.fullmatch(r"\d+\.?\d*|\.\d+", bound):
-        raise ValueError(f"in {text!r}, {bound} is not a number like 3 or 0.3")
-    if metric in FRACTIONS and float(bound) > 1:
-        raise ValueError(f"in {text!r}, {metric} lies between 0 and 1")
-    return Condition(metric, comparison, float(bound))
 
 
 def parse_duration(text: Any) -> timedelta:
@@ -112,24 +49,28 @@ class Rule(BaseModel):
     def recovery(self) -> list[Condition]:
         return self.until or [condition.recovery() for condition in self.when]
 
+    def fires_on(self, metrics: Metrics) -> bool:
+        return all(c.holds(metrics) for c in self.when) and not any(
+            c.holds(metrics) for c in self.recovery
+        )
+
     @model_validator(mode="after")
     def _can_fire(self) -> Self:
-        for start in self.when:
+        if not self.window:
+            raise ValueError("window must be longer than 0s")
+        for metric in {condition.metric for condition in self.when}:
+            starts = [condition for condition in self.when if condition.metric == metric]
+            edges: list[Metrics] = [
+                {metric: value} for start in starts for value in start.edge_values()
+            ]
+            firing = [edge for edge in edges if all(start.holds(edge) for start in starts)]
+            when = " and ".join(f'"{start}"' for start in starts)
+            if not firing:
+                raise ValueError(f"{when} can never hold")
             for end in self.until:
-                if start.metric == end.metric and _overlap(start, end):
-                    raise ValueError(f'"{end}" would resolve it while "{start}" still holds')
+                if end.metric == metric and any(map(end.holds, firing)):
+                    raise ValueError(f'"{end}" would resolve it while {when} still holds')
         return self
-
-
-def _overlap(start: Condition, end: Condition) -> bool:
-    """Whether both hold at the very values that fire the rule."""
-    if isinstance(start.bound, tuple):
-        values: tuple[Any, ...] = get_args(Assessment)
-    else:
-        values = start.bound - 1e-9, start.bound, start.bound + 1e-9
-    return any(
-        start.holds({start.metric: value}) and end.holds({end.metric: value}) for value in values
-    )
 
 
 DEFAULT_RULE = Rule.model_validate(

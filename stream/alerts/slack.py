@@ -11,7 +11,7 @@ from stream.messages import AlertMessage
 MAX_CLAIM_CHARACTERS = 400
 MAX_SECTION_CHARACTERS = 3000
 # Only a plain host, so that the label of a link shows where it really leads.
-LINKABLE = re.compile(r"https?://([A-Za-z0-9.-]{1,80})(:\d+)?(/\S{0,400})?")
+LINKABLE = re.compile(r"https?://([A-Za-z0-9.-]{1,80})(:\d+)?([/?#]\S{0,400})?")
 
 
 def slack_message(alerts: Sequence[AlertMessage], claims: Mapping[str, str]) -> dict[str, Any]:
@@ -35,11 +35,13 @@ def _blocks(alert: AlertMessage, claim: str | None) -> list[dict[str, Any]]:
     title = alert.summary if alert.status == "firing" else f"Resolved: {alert.summary}"
     lines = [_quoted(claim), *_growth(alert), f"Why: {'; '.join(alert.reasons)}."]
     lines.append(f"rumorwatch show {alert.platform}/{alert.thread_id}")
+    # Nothing in a claim or an id can start a line, and pass for one of ours.
+    body = "\n".join(" ".join(line.split()) for line in lines)
     links = [_link("Source", alert.url)]
     links += [_link(f"Denial {rank}", denial.url) for rank, denial in enumerate(alert.denials, 1)]
     blocks: list[dict[str, Any]] = [
         {"type": "header", "text": _plain(title, limit=150)},
-        {"type": "section", "text": _plain("\n".join(lines), limit=MAX_SECTION_CHARACTERS)},
+        {"type": "section", "text": _plain(body, limit=MAX_SECTION_CHARACTERS)},
     ]
     if elements := [{"type": "mrkdwn", "text": link, "verbatim": True} for link in links if link]:
         blocks.append({"type": "context", "elements": elements})
@@ -49,9 +51,7 @@ def _blocks(alert: AlertMessage, claim: str | None) -> list[dict[str, Any]]:
 def _quoted(claim: str | None) -> str:
     if claim is None:
         return "(The source post was deleted.)"
-    # On one line, so that it cannot pass for the lines that follow it.
-    line = " ".join(claim.split())
-    return f"“{line[:MAX_CLAIM_CHARACTERS]}{'…' * (len(line) > MAX_CLAIM_CHARACTERS)}”"
+    return f"“{claim[:MAX_CLAIM_CHARACTERS]}{'…' * (len(claim) > MAX_CLAIM_CHARACTERS)}”"
 
 
 def _growth(alert: AlertMessage) -> list[str]:

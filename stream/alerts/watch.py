@@ -1,6 +1,7 @@
-"""Running rules along a thread's scores, on event time."""
+"""Running one rule along a thread's curve, on event time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 from uuid import uuid4
@@ -14,44 +15,80 @@ from stream.alerts.rules import Rule
 class Transition:
     status: Literal["firing", "resolved"]
     alert_id: str
-    rule: str
     reasons: list[str]
     metrics: Metrics
+    # None if it was not the curve that ended the alert.
+    point: Point | None = None
+    # Why the webhooks are not to hear of it.
+    withheld: str | None = None
+    # The alert fired earlier and was withheld then. Only the webhooks have anything to learn.
+    is_release: bool = False
 
 
 class Watch:
-    def __init__(self, rules: Sequence[Rule], state: Mapping[str, Any]) -> None:
-        self.rules = rules
-        # By rule: {"since": seconds} while its hold time runs, then {"alert_id": id}. Plain JSON.
+    def __init__(
+        self,
+        rule: Rule,
+        state: Mapping[str, Any],
+        withholding: Callable[[Point], str | None] = lambda _: None,
+    ) -> None:
+        self.rule = rule
+        self.withholding = withholding
+        # Plain JSON. `at` is the last transition's time; `alert_id` and `withheld` mean firing.
         self.state = dict(state)
 
-    def observe(self, crowd: Crowd, point: Point) -> Iterator[Transition]:
-        for rule in self.rules:
-            if transition := self._step(
-                rule, crowd.metrics(point, rule.window), point.event_time.timestamp()
-            ):
+    def run(self, crowd: Crowd, start: int, n_revised: int = 0) -> Iterator[Transition]:
+        """Judge the points from position `start` on.
+
+        Those before `n_revised` were rewritten by a late reply, an edit or a delete. They can show
+        a burst that was missed, but what has been said about their time is not said again.
+        """
+        since = self._holding_since(crowd, start)
+        for position in range(start, len(crowd.points)):
+            point = crowd.points[position]
+            metrics, now = crowd.metrics(point, self.rule.window), point.event_time.timestamp()
+            since = min(since, now) if self.rule.fires_on(metrics) else math.inf
+            is_past = position < n_revised - 1 and now <= self.state.get("at", -math.inf)
+            is_ripe = now - since >= self.rule.hold.total_seconds()
+            if not is_past and (transition := self._step(point, metrics, is_ripe)):
+                self.state["at"] = max(now, self.state.get("at", now))
                 yield transition
 
-    def end(self, rule: str, reason: str) -> Iterator[Transition]:
-        """Resolve the rule's alert, if it has one, for a reason other than its conditions."""
-        if alert_id := self.state.pop(rule, {}).get("alert_id"):
-            yield Transition("resolved", alert_id, rule, [reason], {})
+    def _step(self, point: Point, metrics: Metrics, is_ripe: bool) -> Transition | None:
+        alert_id = self.state.get("alert_id")
+        if alert_id and (
+            recovered := [c.explain(metrics) for c in self.rule.recovery if c.holds(metrics)]
+        ):
+            del self.state["alert_id"]
+            withheld = self.state.pop("withheld")
+            return Transition("resolved", alert_id, recovered, metrics, point, withheld)
+        if not is_ripe:
+            return None
+        withheld = self.withholding(point)
+        if alert_id and (withheld or not self.state["withheld"]):
+            return None
+        self.state |= {"alert_id": alert_id or f"alert_{uuid4().hex}", "withheld": withheld}
+        reasons = [condition.explain(metrics) for condition in self.rule.when]
+        return Transition(
+            "firing",
+            self.state["alert_id"],
+            reasons,
+            metrics,
+            point,
+            withheld,
+            is_release=bool(alert_id),
+        )
 
-    def _step(self, rule: Rule, metrics: Metrics, now: float) -> Transition | None:
-        state = self.state.pop(rule.name, {})
-        recovered = [
-            condition.explain(metrics) for condition in rule.recovery if condition.holds(metrics)
-        ]
-        if "alert_id" in state:
-            if recovered:
-                return Transition("resolved", state["alert_id"], rule.name, recovered, metrics)
-            self.state[rule.name] = state
-        elif not recovered and all(condition.holds(metrics) for condition in rule.when):
-            since = min(state.get("since", now), now)
-            if now - since >= rule.hold.total_seconds():
-                alert_id = f"alert_{uuid4().hex}"
-                self.state[rule.name] = {"alert_id": alert_id}
-                reasons = [condition.explain(metrics) for condition in rule.when]
-                return Transition("firing", alert_id, rule.name, reasons, metrics)
-            self.state[rule.name] = {"since": since}
-        return None
+    def _holding_since(self, crowd: Crowd, start: int) -> float:
+        """Since when the conditions have held, looking back only as far as the hold time."""
+        since = math.inf
+        for position in reversed(range(start)):
+            point = crowd.points[position]
+            is_enough = (
+                crowd.points[start - 1].event_time.timestamp() - since
+                >= self.rule.hold.total_seconds()
+            )
+            if is_enough or not self.rule.fires_on(crowd.metrics(point, self.rule.window)):
+                break
+            since = point.event_time.timestamp()
+        return since

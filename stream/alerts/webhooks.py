@@ -15,7 +15,7 @@ from stream.alerts.receivers import Receiver
 from stream.alerts.slack import slack_message
 from stream.messages import AlertGroup, AlertMessage, WebhookBody
 
-# To connect, and then to answer. Together they stay under the lease on a request.
+# To connect, and then for each read of the answer.
 TIMEOUT_S = (5, 10)
 MAX_RETRY_AFTER_S = 3600
 

@@ -76,6 +76,40 @@ def test_a_muted_thread_or_rule_is_recorded_and_not_sent(pipeline, command):
     assert notices(pipeline.engine) == [("b", "firing"), ("d", "firing")]
 
 
+def test_a_withheld_alert_is_sent_once_its_rule_holds_on_a_recent_event(pipeline):
+    pipeline.feed(*disputed("s", start=recently() - timedelta(days=2)))
+    _, *flare_up = disputed("s", start=recently())
+    for reply in flare_up:
+        pipeline.feed(replace(reply, id=f"new-{reply.id}", author_id=f"new-{reply.author_id}"))
+    assert alerts(pipeline.engine) == [("s", "firing", 9, None)]
+    assert notices(pipeline.engine) == [("s", "firing")]
+
+
+@pytest.mark.parametrize("restarting", [False, True])
+def test_a_burst_that_arrives_after_a_newer_reply_still_alerts_and_only_once(pipeline, restarting):
+    pipeline.alerting = Alerting((Rule(name="burst", when=["growth >= 5"]),))
+    pipeline.restart_scorer()
+    source, *burst = disputed("s", start=recently() - timedelta(hours=3))
+    newest = replace(burst[0], id="newest", created_at=recently())
+    for batch in ([source, newest], burst[:8], burst[8:], [edit("s-1", "changed")]):
+        if restarting:
+            pipeline.restart_scorer()
+        pipeline.feed(*batch)
+    assert notices(pipeline.engine) == [("s", "firing"), ("s", "resolved")]
+
+
+@pytest.mark.parametrize("liar", [0, 8], ids=["the source", "the reply that sets it off"])
+def test_a_date_in_the_far_future_does_not_make_an_old_archive_page(pipeline, liar):
+    posts = disputed("s", 8, start=recently() - timedelta(days=900))
+    posts[liar] = replace(posts[liar], created_at=recently() + timedelta(days=9000))
+    pipeline.feed(*posts)
+    assert alerts(pipeline.engine) == [("s", "firing", 9, "old")]
+
+
+def test_muting_a_misspelt_rule_is_refused(command):
+    assert "there are disputed-rumor" in command("alerts", "mute", "--rule", "disputed", expect=1)
+
+
 def test_a_backtest_finds_the_recorded_alerts_and_changes_nothing(pipeline, command, tmp_path):
     quiet = [replace(post, author_id="same") for post in disputed("quiet")]
     pipeline.feed(*disputed("s", start=recently()), *quiet)

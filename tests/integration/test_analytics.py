@@ -110,11 +110,27 @@ def test_csv_keeps_formulas_as_text_and_json_lines_keeps_every_value(pipeline, c
     assert lines[0]["created_at"] == "2026-03-01T12:00:00+00:00"
 
 
+def test_export_keeps_big_numbers_and_nulls(command):
+    sql = "SELECT 12345678901234567891::numeric AS big, NULL AS nothing, '' AS empty;"
+    assert command("export", sql).splitlines()[1] == '12345678901234567891,,""'
+    assert json.loads(command("export", sql, "--format", "jsonl"))["big"] == 12345678901234567891
+
+
+def test_an_export_that_fails_halfway_leaves_the_old_file(command, tmp_path):
+    (tmp_path / "out.csv").write_text("old")
+    sql = "SELECT 1 / (6000 - n) FROM generate_series(1, 9000) n"
+    assert "division by zero" in command(
+        "export", sql, "--out", str(tmp_path / "out.csv"), expect=1
+    )
+    assert [path.read_text() for path in tmp_path.glob("out*")] == ["old"]
+
+
 @pytest.mark.parametrize(
     ("what", "cause"),
     [
         ("post", "There is no view post; there are alerts,"),
         ("SELECT nothing FROM posts", 'column "nothing" does not exist'),
+        ("SELECT 1; COMMIT; DELETE FROM rumorwatch.posts", 'syntax error at or near ";"'),
         ("SELECT 1 AS a, 2 AS a", "Two columns are named a"),
         ("SELECT nextval('rumorwatch.threads_key_seq')", "read-only transaction"),
     ],

@@ -1,9 +1,9 @@
 import pytest
 
 from storage.database import transact
-from storage.deliveries import route_notices
 from stream.alerts.courier import deliver_next
 from stream.alerts.receivers import Receiver
+from stream.relay import route
 from tests.builders import delete, disputed, recently
 from tests.servers import SECRET, receiving
 from tests.sql import column, query
@@ -21,9 +21,13 @@ class Desk:
             **{"name": "desk", "url": self.inbox.url, "secret": SECRET, "group_wait": "0s"} | fields
         )
 
+    @property
+    def receivers(self):
+        return [self.receiver] if self.receiver else []
+
     def feed(self, *reports):
         self.pipeline.feed(*reports)
-        transact(self.engine, route_notices, lambda _: ["desk"])
+        transact(self.engine, route, self.receivers)
 
     def raise_alerts(self, *names):
         self.feed(*(post for name in names for post in disputed(name, 8, start=recently())))
@@ -94,6 +98,7 @@ def test_a_claim_deleted_before_delivery_does_not_reach_slack(desk):
     desk.feed(delete("a"))
     desk.deliver()
     assert "gunman" not in str(desk.inbox.accepted[0].body)
+    assert "Source on" not in str(desk.inbox.accepted[0].body)
 
 
 def test_410_disables_a_receiver_until_its_deliveries_are_sent_again(desk, command):
@@ -127,3 +132,32 @@ def test_a_delivery_is_given_up_after_three_days(desk):
     assert desk.statuses() == ["pending"]
     desk.deliver(after="2 days")
     assert desk.statuses() == ["failed"]
+
+
+def test_a_resolved_notice_waits_for_a_firing_one_that_was_given_up(desk, command):
+    desk.inbox.answers = [503]
+    desk.raise_alerts("a")
+    desk.deliver(after="4 days")
+    desk.feed(delete("a"))
+    desk.deliver()
+    command("alerts", "resend")
+    desk.deliver()
+    assert [alert["status"] for alert in desk.inbox.alerts] == ["firing", "resolved"]
+
+
+def test_a_renamed_receiver_is_listed_as_missing_and_resumes_under_its_old_name(desk, command):
+    desk.raise_alerts("a")
+    desk.configure(name="other")
+    desk.feed(delete("a"))
+    desk.deliver()
+    assert not desk.inbox.requests
+    assert command("alerts", "failed").count("no receiver of this name") == 2
+    desk.configure()
+    desk.deliver()
+    assert [alert["status"] for alert in desk.inbox.alerts] == ["firing", "resolved"]
+
+
+def test_an_alert_that_no_receiver_wants_says_so(desk, command):
+    desk.receiver = None
+    desk.raise_alerts("a")
+    assert "(not sent: no receiver)" in " ".join(command("alerts").split())

@@ -39,22 +39,42 @@ def scores(*p_rumors):
 
 
 def transitions(rule, thread, curve):
-    return [(t.status, point.n_posts - 1) for point, t in backtest([rule], thread, curve)]
+    return [(t.status, point.n_posts - 1) for _, point, t in backtest([rule], thread, curve)]
 
 
 def rule(**fields):
     return Rule.model_validate({"name": "r", "when": ["p_rumor >= 0.70"], **fields})
 
 
-def test_a_score_that_hovers_at_the_threshold_alerts_once_even_across_restarts():
-    thread, curve = scores(0.69, 0.71, 0.69, 0.72)
+def one_by_one(rule, thread, curve):
+    """As a scorer would that is restarted after every post."""
     crowd, stored, seen = Crowd(), "{}", []
-    crowd.extend(thread, curve)
-    for point in curve:
-        watch = Watch([rule()], json.loads(stored))
-        seen += [(t.status, t.reasons) for t in watch.observe(crowd, point)]
+    for position, point in enumerate(curve):
+        crowd.extend(thread, [point])
+        watch = Watch(rule, json.loads(stored))
+        seen += [(transition.status, position) for transition in watch.run(crowd, position)]
         stored = json.dumps(watch.state)
-    assert seen == [("firing", ["p_rumor is 0.71 (>= 0.7)"])]
+    return seen
+
+
+def test_a_score_that_hovers_at_the_threshold_alerts_once_even_across_restarts():
+    assert one_by_one(rule(), *scores(0.69, 0.71, 0.69, 0.72)) == [("firing", 2)]
+
+
+@given(
+    st.lists(st.sampled_from([0.5, 0.69, 0.8, 0.8]), max_size=14),
+    st.sampled_from(["0s", "1m", "3m"]),
+)
+def test_batching_and_restarts_do_not_change_the_alerts(p_rumors, hold):
+    past = scores(*p_rumors)
+    assert one_by_one(rule(hold=hold), *past) == transitions(rule(hold=hold), *past)
+
+
+def test_a_rule_on_a_share_below_a_high_threshold_can_resolve():
+    assert transitions(rule(when=["p_rumor < 0.95"]), *scores(0.96, 0.99)) == [
+        ("firing", 0),
+        ("resolved", 2),
+    ]
 
 
 def test_it_resolves_past_the_recovery_threshold_and_can_fire_again():
@@ -146,6 +166,16 @@ RECEIVER = '[[receiver]]\nname = "desk"\n'
     [
         ("[[rule]\n", "is not TOML in UTF-8: .* line 1"),
         ('[rule]\nname = "mine"', r"must start with \[\[rule\]\]"),
+        ("# nothing", r"has no \[\[rule\]\]"),
+        (RULE + 'when = ["p_rumor >= 0.7", "p_rumor < 0.5"]', "can never hold"),
+        (RULE + 'when = ["p_rumor > 1"]', "can never hold"),
+        (RULE + 'when = ["posts > 1 and growth > 2"]', "its own item"),
+        (RULE + 'when = ["posts > 1"]\nfor = "5m"', "the settings are .* hold"),
+        (RECEIVER + 'url = "https://a.example"\nsecret = "whsec_$(openssl rand 32)"', "not base64"),
+        (
+            RECEIVER + 'url = "https://hooks.slack.com/${unset_part}"',
+            "unset_part, which is not set",
+        ),
         ("[[rules]]", '"rules" is neither'),
         (RULE, 'rule "mine": when is missing'),
         (RULE + "when = []", 'rule "mine": when must not be empty'),

@@ -111,11 +111,24 @@ def test_the_shipped_model_reads_plain_stances(scorer):
     assert [point.stance for point in curve] == ["support", "query", "deny"]
 
 
-def test_false_dates_are_clamped_in_event_time(scorer):
+@pytest.mark.parametrize(
+    ("dated", "believed"),
+    [
+        ([0, -(10**9), 2], [0, 0, 2]),
+        ([0, 2, 60], [0, 2, 5]),
+        ([0, 2, 10**9], [0, 2, 2]),
+        ([10**9, 1, 2], [5, 1, 2]),
+    ],
+    ids=["before the source", "a fast clock", "a far-off reply", "a far-off source"],
+)
+def test_false_dates_are_clamped_in_event_time(scorer, dated, believed):
     received = NOON + timedelta(minutes=5)
-    posts = [post("s"), post("past", "s", minute=-(10**9)), post("future", "s", minute=10**9)]
-    state = scored_from_scratch(scorer, [replace(p, received_at=received) for p in posts])["s"]
-    assert [point.event_time for point in state.curve()] == [NOON, NOON, received]
+    posts = [
+        post(str(i), "0" if i else None, minute=m, received_at=received)
+        for i, m in enumerate(dated)
+    ]
+    curve = scored_from_scratch(scorer, posts)["0"].curve()
+    assert [(point.event_time - NOON) / timedelta(minutes=1) for point in curve] == believed
 
 
 def test_running_out_of_memory_leads_to_smaller_batches(scorer, monkeypatch):
