@@ -10,7 +10,9 @@ def choose_device(name: str | None) -> torch.device:
     if name in (None, "auto"):
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
-        return torch.zeros(1, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.item()
+        return probe.device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise RumorwatchError(
             f"The device {name!r} is not available here; set RUMORWATCH_DEVICE to cpu or unset it."

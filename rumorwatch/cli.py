@@ -74,7 +74,7 @@ def run(settings: Settings, role: str) -> None:
 @paths_argument
 @click.option(
     "--speed",
-    type=click.FloatRange(0.001),
+    type=click.FloatRange(0.001, 1e9),
     help="Keep the original pace, this many times as fast, with dates shifted to now.",
 )
 @click.option("--wait", is_flag=True, help="Return once everything is scored.")
@@ -141,7 +141,7 @@ def show(settings: Settings, thread: str | None, whole: bool) -> None:
 )
 @click.option("--out", type=PATH, required=True, help="The folder for the model.")
 @click.option("--epochs", type=click.IntRange(1), default=3, show_default=True)
-@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 @click.option(
     "--keep-work", is_flag=True, help="Keep the encoded posts and each fold's model in OUT."
 )

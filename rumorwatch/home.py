@@ -45,7 +45,7 @@ class Home:
     def read(self, name: str) -> dict[str, Any]:
         try:
             record: dict[str, Any] = json.loads((self.path / "run" / f"{name}.json").read_bytes())
-        except (FileNotFoundError, ValueError):  # A power cut can leave the file empty.
+        except (FileNotFoundError, NotADirectoryError, ValueError):  # A power cut can empty it.
             return {}
         return record
 

@@ -1,7 +1,6 @@
 """One running rumorwatch: its servers and a worker for each role."""
 
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +15,7 @@ from rumorwatch.embedded.kafka import EmbeddedKafka
 from rumorwatch.embedded.postgres import EmbeddedPostgres
 from rumorwatch.home import Home
 from rumorwatch.settings import ROLES, Settings
+from rumorwatch.signals import ignore_stop_signals, interrupt_on_stop_signals
 from rumorwatch.supervisor import Program, Supervisor
 from rumorwatch.terminal import tell
 from storage.database import open_database, transact
@@ -47,19 +47,20 @@ class Instance:
 
 @contextmanager
 def running(settings: Settings) -> Iterator[Instance]:
-    """Start everything and wait until it is ready. A stop signal ends the block quietly."""
+    """Start everything and wait until it is ready. A stop signal raises KeyboardInterrupt."""
     # The roles read these themselves. A mistake in them should not wait for the servers.
     configured_alerting()
     configured_receivers()
     home = Home(settings.home)
-    with suppress(KeyboardInterrupt), home.claimed(), ExitStack() as cleanup:
-        _stop_on_signals()
+    with home.claimed(), ExitStack() as cleanup:
+        interrupt_on_stop_signals()
         supervisor = Supervisor(home)
         supervisor.stop_all()
         previous_pids = [record["pid"] for record in supervisor.records.values()]
         postgres = EmbeddedPostgres(home)
         cleanup.callback(postgres.clean_up)
         cleanup.callback(supervisor.stop_all)
+        cleanup.callback(ignore_stop_signals)
 
         addresses = _start_servers(settings, home, supervisor, postgres)
         broker = find_broker(settings) if settings.kafka else Broker((addresses["kafka"],))
@@ -100,17 +101,3 @@ def _role_program(role: str, home: Home) -> Program:
     # -P keeps the working folder off the import path, where it could hold someone's models.py.
     command = [sys.executable, "-P", "-m", "rumorwatch", "run", role]
     return Program(role, command, {"env": os.environ | {"RUMORWATCH_HOME": str(home.path)}})
-
-
-def _stop_on_signals() -> None:
-    def interrupt(*_: object) -> None:
-        # A second Ctrl-C must not cut the clean-up short.
-        for number in numbers:
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
-        numbers.append(signal.SIGHUP)
-    for number in numbers:
-        signal.signal(number, interrupt)

@@ -37,7 +37,7 @@ def setting(name: str) -> str | None:
 
 def path_setting(name: str) -> Path | None:
     value = setting(name)
-    return Path(value).expanduser().resolve() if value else None
+    return Path(os.path.realpath(os.path.expanduser(value))) if value else None
 
 
 def cache_folder() -> Path:

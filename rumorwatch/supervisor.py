@@ -13,6 +13,7 @@ import psutil
 
 from models.errors import RumorwatchError
 from rumorwatch.home import Home, find_process, identify, is_alive
+from rumorwatch.signals import stop_signals_deferred
 from rumorwatch.terminal import tell
 
 STOP_TIMEOUT_S = 10
@@ -49,14 +50,15 @@ class Supervisor:
 
     def start(self, program: Program, restart_delay_s: float = 0.5) -> None:
         program.before_start()
-        with self.log_path(program.name).open("ab") as log:
-            # In a session of its own, Ctrl-C reaches it only through us, in the right order.
+        # An interrupt between starting it and recording it would leave it behind.
+        with stop_signals_deferred(), self.log_path(program.name).open("ab") as log:
             options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **program.options}
+            # In a session of its own, Ctrl-C reaches it only through us, in the right order.
             process = subprocess.Popen(program.command, start_new_session=True, **options)
-        self.children[program.name] = Child(program, process, time.monotonic(), restart_delay_s)
-        how_to_stop = {"signal": program.stop_signal, "is_server": program.is_server}
-        self.records[program.name] = identify(psutil.Process(process.pid)) | how_to_stop
-        self.home.write("processes", self.records)
+            self.children[program.name] = Child(program, process, time.monotonic(), restart_delay_s)
+            how_to_stop = {"signal": program.stop_signal, "is_server": program.is_server}
+            self.records[program.name] = identify(psutil.Process(process.pid)) | how_to_stop
+            self.home.write("processes", self.records)
 
     def run(self, program: Program) -> None:
         """Run a setup step to its end."""
@@ -67,15 +69,19 @@ class Supervisor:
     def wait_until(self, is_ready: Callable[[], bool]) -> None:
         """For start-up, when a child that exits is misconfigured and not worth restarting."""
         while not is_ready():
+            time.sleep(POLL_INTERVAL_S)
             for name, child in self.children.items():
                 code = child.process.poll()
                 if code is not None and code >= 0:
                     raise self._failure(name)
-            self.tend()
+            self._restart_dead()
 
     def tend(self) -> list[int]:
         """Wait a moment and restart what is due. Returns the pids of those newly found dead."""
         time.sleep(POLL_INTERVAL_S)
+        return self._restart_dead()
+
+    def _restart_dead(self) -> list[int]:
         dead, now = [], time.monotonic()
         for name, child in self.children.items():
             if child.restart_at is None and (code := child.process.poll()) is not None:

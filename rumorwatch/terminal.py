@@ -1,5 +1,6 @@
 """Talking to the terminal: notices, progress bars, and other people's text made harmless."""
 
+import errno
 import re
 from collections.abc import Iterable, Iterator, Sized
 from typing import Self, TypeVar
@@ -40,6 +41,8 @@ def explain(error: Exception) -> str | None:
         return str(error)
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"Cannot write: {error.strerror}."
     from sqlalchemy.exc import DBAPIError
 
     from storage.database import cause_of

@@ -37,7 +37,13 @@ def _reports(
         )
         for where, record in records:
             try:
-                yield parse_event(record)
+                report = parse_event(record)
+                # Escapes can make what we would publish six times as large as what we read.
+                yield (
+                    parse_event(format_event(report))
+                    if len(record) > MAX_RECORD_BYTES / 8
+                    else report
+                )
             except InvalidRecord as error:
                 on_bad_record(f"{path}:{where}: {error}")
 

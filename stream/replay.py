@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from statistics import median_low
@@ -62,12 +63,15 @@ def schedule(reports: Sequence[Post], speed: float, now: datetime) -> list[tuple
     for report in reports:
         if (date := _date(report)) in plausible:
             due_s = (date - first).total_seconds() / speed
-            moved = date + shift
-            report = (
-                replace(report, created_at=moved)
-                if report.arrived
-                else replace(report, edited_at=moved)
-            )
+        # A date at either end of the calendar stays there.
+        with suppress(OverflowError):
+            if date:
+                moved = date + shift
+                report = (
+                    replace(report, created_at=moved)
+                    if report.arrived
+                    else replace(report, edited_at=moved)
+                )
         timetable.append((due_s, report))
     return sorted(timetable, key=lambda pair: pair[0])
 

@@ -26,7 +26,9 @@ def read_files(path: Path, wanted: Wanted) -> Files:
 
     Content is cut just past MAX_FILE_BYTES, so that the caller can refuse it.
     """
-    read = _from_folder if path.is_dir() else _from_zip if path.suffix == ".zip" else _from_tar
+    read = (
+        _from_folder if path.is_dir() else _from_zip if path.suffix.lower() == ".zip" else _from_tar
+    )
     try:
         yield from read(path, wanted)
     except (
@@ -42,8 +44,16 @@ def read_files(path: Path, wanted: Wanted) -> Files:
 
 
 def _from_folder(path: Path, wanted: Wanted) -> Files:
+    def fail(error: OSError) -> None:
+        raise error
+
+    visited = set()
     # Absolute, because the folders above a single thread or event hold its labels.
-    for folder, _, names in os.walk(path.absolute()):
+    for folder, subfolders, names in os.walk(os.path.abspath(path), onerror=fail, followlinks=True):
+        if os.path.realpath(folder) in visited:
+            subfolders.clear()
+            continue
+        visited.add(os.path.realpath(folder))
         for name in (PurePosixPath(folder, name) for name in names):
             if wanted(name):
                 with open(name, "rb") as file:

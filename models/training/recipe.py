@@ -61,6 +61,7 @@ def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]
         raise RumorwatchError(
             "Training needs threads labelled as rumors and as non-rumors, as PHEME has."
         )
+    recipe.work.mkdir(parents=True, exist_ok=True)
     examples = _examples(corpus, recipe)
     threads = [example for example in examples if example.is_rumor is not None]
     report: dict[str, Any] = {

@@ -1,18 +1,22 @@
 """`rumorwatch demo`."""
 
-import shlex
-import sys
-from contextlib import ExitStack, closing
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from models.errors import RumorwatchError
 from models.post import Post
 from models.thread import ThreadRef
 from rumorwatch.commands.up import keep_running, print_connections
+from rumorwatch.embedded.postgres import EmbeddedPostgres
+from rumorwatch.home import Home
 from rumorwatch.instance import Instance, running
 from rumorwatch.rendering import alert_lines, point_line, thread_table, thread_view
-from rumorwatch.settings import Settings, setting
+from rumorwatch.settings import Settings, cache_folder, setting
+from rumorwatch.supervisor import Supervisor
 from rumorwatch.terminal import results
 from storage.database import transact
 from storage.reports import latest_alerts, points_after, thread_report
@@ -26,10 +30,9 @@ SPEED = 180
 
 
 def demo(settings: Settings, then_exit: bool) -> None:
-    with ExitStack() as stack:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
         if not setting("HOME"):
-            home = stack.enter_context(TemporaryDirectory(prefix="rumorwatch-demo-"))
-            settings = replace(settings, home=Path(home).resolve())
+            settings = replace(settings, home=stack.enter_context(_throw_away_home()))
         instance = stack.enter_context(running(settings))
         posts = [parse_event(line) for line in SAMPLE.read_bytes().splitlines()]
         refs = [ThreadRef(post.platform, post.id) for post in posts if post.is_source]
@@ -45,16 +48,27 @@ def demo(settings: Settings, then_exit: bool) -> None:
         results.print("\nAlerts", style="bold")
         for alert in transact(instance.engine, latest_alerts, len(refs)):
             results.print(alert_lines(alert))
-        if not then_exit:
-            results.print("\nrumorwatch is ready. From another terminal:", style="bold")
-            show = shlex.join([sys.argv[0], "show", refs[1].thread_id])
-            results.print(
-                f"  {'Look':<12} RUMORWATCH_HOME={shlex.quote(str(settings.home))} {show}",
-                soft_wrap=True,
-            )
+        results.print(
+            "" if then_exit else "\nrumorwatch is ready. From another terminal:", style="bold"
+        )
         print_connections(instance)
         if not then_exit:
             keep_running(instance)
+
+
+@contextmanager
+def _throw_away_home() -> Iterator[Path]:
+    """Also clears away the homes of demos that were killed, and what still runs in them."""
+    homes = Home(cache_folder().resolve()).folder("demos")
+    for home in map(Home, homes.iterdir()):
+        with suppress(RumorwatchError):
+            if home.read("processes"):
+                with home.claimed():
+                    Supervisor(home).stop_all()
+                    EmbeddedPostgres(home).clean_up()
+                    shutil.rmtree(home.path)
+    with TemporaryDirectory(dir=homes) as folder:
+        yield Path(folder)
 
 
 def _replay_aloud(instance: Instance, posts: list[Post], refs: list[ThreadRef]) -> None:

@@ -27,7 +27,6 @@ def train(
         from models.streaming.files import save_model
         from models.training import recipe
 
-        work.mkdir(parents=True, exist_ok=True)
         network, report = recipe.train(
             corpus, recipe.Recipe(epochs, seed, work, choose_device(device), bars.track)
         )

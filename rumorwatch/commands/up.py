@@ -1,8 +1,10 @@
 """`rumorwatch up`."""
 
+import os
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from rumorwatch.embedded.postgres import INSTALLATION, bundled
@@ -14,7 +16,7 @@ from stream.broker import POSTS_TOPIC, SCORES_TOPIC
 
 
 def up(settings: Settings) -> None:
-    with running(settings) as instance:
+    with suppress(KeyboardInterrupt), running(settings) as instance:
         results.print("rumorwatch is ready.", style="bold")
         print_connections(instance)
         keep_running(instance)
@@ -32,14 +34,18 @@ def print_connections(instance: Instance) -> None:
         "-t",
         SCORES_TOPIC,
     ]
+    home = shlex.quote(str(instance.supervisor.home.path))
+    rumorwatch = f"RUMORWATCH_HOME={home} {shlex.quote(os.path.abspath(sys.argv[0]))}"
     hints = {
-        "Send events": f"rumorwatch replay FILE, or produce to {POSTS_TOPIC} at {instance.broker}",
+        "Look": f"{rumorwatch} show",
+        "Replay": f"{rumorwatch} replay FILE",
+        "Produce": f"to {POSTS_TOPIC} at {instance.broker}",
         "Query": shlex.join([psql, public_url(instance.database_url), "-c", query]),
         "Subscribe": shlex.join([*consumer, "-C", "auto_offset_reset=earliest"]),
         "Logs": str(instance.supervisor.home.folder("logs")),
     }
     for purpose, hint in hints.items():
-        results.print(f"  {purpose:<12} {hint}", soft_wrap=True)
+        results.print(f"  {purpose:<10} {hint}", soft_wrap=True)
 
 
 def keep_running(instance: Instance) -> NoReturn:

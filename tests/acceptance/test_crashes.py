@@ -1,5 +1,7 @@
 import signal
 import socket
+import subprocess
+import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -70,6 +72,30 @@ def test_a_role_that_cannot_start_stops_everything_with_its_reason(app, tmp_path
         tmp_path, KAFKA=status["kafka"], DATABASE_URL=status["database_url"], MODEL=tmp_path
     )
     assert "Could not start scorer: Cannot read the model file" in broken.run("up", expect=1).stderr
+
+
+def test_signals_during_start_up_stop_everything_quietly(tmp_path):
+    starting = App(tmp_path)
+    starting.up = starting.spawn("up", stderr=subprocess.PIPE)
+    assert any(line.startswith("Starting the workers") for line in starting.up.stderr)
+    family = starting.family()
+    while starting.up.poll() is None:
+        starting.up.send_signal(signal.SIGINT)
+        time.sleep(0.05)
+    assert (starting.up.returncode, starting.up.communicate()[1]) == (0, "")
+    assert not any(map(is_alive, family))
+
+
+def test_a_demo_clears_away_one_that_was_killed(tmp_path):
+    demos, families = App(tmp_path), []
+    del demos.environment["RUMORWATCH_HOME"]
+    for end in (signal.SIGKILL, signal.SIGTERM):
+        demos.up = demos.spawn("demo", stderr=subprocess.PIPE)
+        assert any(line.startswith("Starting the workers") for line in demos.up.stderr)
+        families += demos.family()
+        demos.up.send_signal(end)
+        demos.up.communicate()
+    assert not any(map(is_alive, families))
 
 
 def test_the_embedded_services_listen_on_loopback_only(app):

@@ -1,4 +1,4 @@
-import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -21,11 +21,9 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch):
 
     monkeypatch.delenv("RUMORWATCH_HOME")
     (tmp_path / "models.py").write_text("raise SystemExit('imported the wrong module')")
-    (tmp_path / "scratch").mkdir()
     output = subprocess.check_output(
         [tmp_path / "venv" / "bin" / "rumorwatch", "demo", "--exit"],
         cwd=tmp_path,
-        env=os.environ | {"TMPDIR": str(tmp_path / "scratch")},
         text=True,
     )
     assert sum(line.startswith("dam ") for line in output.splitlines()) == 15
@@ -33,4 +31,5 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch):
     assert "disputed-rumor firing on fictional/dam" in output
     assert "psql" in output
     assert "kafka.consumer" in output
-    assert not list((tmp_path / "scratch").glob("rumorwatch-*"))
+    [home] = re.findall(r"Logs +(.+)/logs", output)
+    assert not Path(home).exists()

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +46,14 @@ def test_bad_lines_are_named_and_the_rest_is_read(tmp_path):
     ]
 
 
+def test_a_line_that_would_outgrow_a_kafka_record_is_named_too(tmp_path):
+    (tmp_path / "events").write_bytes(LINES[0].replace(b"bridge", b"\1" * 200_000))
+    assert read(tmp_path / "events") == (
+        [],
+        [f"{tmp_path / 'events'}:1: the record is too large: the limit is 524,288 bytes"],
+    )
+
+
 def test_a_missing_file_is_refused_before_any_other_is_read(tmp_path):
     with pytest.raises(RumorwatchError, match=r"no file or folder .*absent"):
         read_reports([tmp_path, tmp_path / "absent"], print)
@@ -84,6 +93,15 @@ def test_pheme_posts_come_once_in_time_order_and_decoded(pheme):
 def test_an_archive_reads_as_its_folder(pheme, tmp_path, format):
     archive = shutil.make_archive(tmp_path / "archive", format, pheme)
     assert read(tmp_path / archive) == read(pheme)
+
+
+def test_a_folder_of_links_and_a_relative_path_read_as_the_real_one(pheme, tmp_path, monkeypatch):
+    [thread] = pheme.rglob("100")
+    (tmp_path / "picked").mkdir()
+    (tmp_path / "picked" / "100").symlink_to(thread)
+    (tmp_path / "picked" / "loop").symlink_to(tmp_path / "picked")
+    monkeypatch.chdir(thread / "reactions")
+    assert read(tmp_path / "picked") == read(Path("..")) == read(thread)
 
 
 def test_a_cut_off_archive_is_refused(pheme, tmp_path):

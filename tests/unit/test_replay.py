@@ -25,11 +25,11 @@ def test_a_conversation_without_hints_keeps_one_key():
     assert {key for key, _ in keyed(reports)} == {"test/s"}
 
 
-def test_a_wild_date_is_not_waited_for():
+def test_a_wild_date_is_not_waited_for_but_keeps_its_delay():
     wild = post("wild", "s", minute=10**9)
     timetable = schedule([post("s"), wild, post("r", "s", minute=1)], speed=1, now=NOW)
     assert [due for due, _ in timetable] == [0, 0, 60]
-    assert timetable[1][1] == wild
+    assert timetable[1][1].created_at - timetable[0][1].created_at == timedelta(minutes=10**9)
 
 
 def test_the_start_of_a_long_recording_is_still_recent():

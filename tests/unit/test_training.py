@@ -36,7 +36,6 @@ def data(tmp_path, monkeypatch):
 
 
 def train(data, work):
-    work.mkdir(exist_ok=True)
     return recipe.train(
         read_corpus([data], pytest.fail), recipe.Recipe(2, 0, work, torch.device("cpu"), untracked)
     )
