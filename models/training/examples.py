@@ -32,6 +32,10 @@ class Example:
     is_rumor: bool | None
     veracity: int
 
+    @property
+    def n_stance_labels(self) -> int:
+        return int((self.stances != UNLABELLED).sum())
+
     def span(self, vectors: Tensor) -> Span:
         return Span(vectors.detach().numpy(), self.parents, self.time_bins, 0, len(vectors))
 

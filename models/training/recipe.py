@@ -7,11 +7,12 @@ on every event.
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 import torch.nn.functional as F
@@ -20,7 +21,7 @@ from torch import Tensor
 from models.datasets.corpus import Corpus
 from models.encoder import Encoder
 from models.errors import RumorwatchError
-from models.progress import Track
+from models.progress import T, Track
 from models.scores import STANCES, VERACITIES
 from models.streaming.config import StreamConfig
 from models.streaming.files import load_model, save_model
@@ -68,7 +69,7 @@ def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]
         "epochs": recipe.epochs,
         "seed": recipe.seed,
         "threads": len(threads),
-        "stance_labels": sum(int((example.stances != UNLABELLED).sum()) for example in examples),
+        "stance_labels": sum(example.n_stance_labels for example in examples),
         "held_out_events": _large_events(threads),
     }
     folds = [_hold_out(event, examples, recipe) for event in report["held_out_events"]]
@@ -78,7 +79,7 @@ def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]
             _calibrate(fold.network, others)
         save_model(fold.network, recipe.work / f"without-{fold.event}", report={})
 
-    network = _fit(examples, "all events", recipe)
+    network = _fit(examples, None, recipe)
     if folds:
         report |= _calibrate(network, folds)
     if report["stance_labels"]:
@@ -102,12 +103,13 @@ def _large_events(threads: Sequence[Example]) -> list[str]:
 
 
 def _hold_out(event: str, examples: Sequence[Example], recipe: Recipe) -> Fold:
-    network = _fit([e for e in examples if e.event != event], f"without {event}", recipe)
+    network = _fit(examples, event, recipe)
     threads = [e for e in examples if e.event == event and e.is_rumor is not None]
     return Fold(event, network, threads, final_logits(network, threads))
 
 
-def _fit(examples: Sequence[Example], name: str, recipe: Recipe) -> StreamNetwork:
+def _fit(everything: Sequence[Example], held_out: str | None, recipe: Recipe) -> StreamNetwork:
+    examples = [example for example in everything if example.event != held_out]
     torch.manual_seed(recipe.seed)
     network = StreamNetwork(StreamConfig()).eval()
     saved = recipe.work / f"fit-{_fingerprint(examples, recipe)}.safetensors"
@@ -115,27 +117,28 @@ def _fit(examples: Sequence[Example], name: str, recipe: Recipe) -> StreamNetwor
         network.load_state_dict(safetensors.torch.load_file(saved))
         return network
 
-    track: Track = lambda steps, description: recipe.track(steps, f"Training {description}, {name}")  # noqa: E731
-    if with_stance := [example for example in examples if (example.stances != UNLABELLED).any()]:
+    def track(steps: Iterable[T], description: str) -> Iterable[T]:
+        scope = f"without {held_out}" if held_out else "on all events"
+        return recipe.track(steps, f"Training {description} {scope}")
+
+    if with_stance := [example for example in examples if example.n_stance_labels]:
         fit_reader(network.reader, with_stance, track)
-    else:
+    elif not any(example.n_stance_labels for example in everything):
         network.reader = load_model()[1].reader
-    fit_threads(
-        network,
-        [example for example in examples if example.is_rumor is not None],
-        recipe.epochs,
-        track,
-    )
+    threads = [example for example in examples if example.is_rumor is not None]
+    fit_threads(network, threads, recipe.epochs, track)
     safetensors.torch.save_file(network.state_dict(), saved.with_suffix(".part"))
     saved.with_suffix(".part").rename(saved)
     return network
 
 
 def _fingerprint(examples: Sequence[Example], recipe: Recipe) -> str:
-    labels = [
-        (e.event, e.is_rumor, e.veracity, e.stances.tolist(), e.parents.tolist()) for e in examples
-    ]
-    return hashlib.sha256(repr((recipe.epochs, recipe.seed, labels)).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((recipe.epochs, recipe.seed)).encode())
+    for example in examples:
+        digest.update(repr((example.is_rumor, example.veracity)).encode())
+        for array in (example.parents, example.time_bins, example.stances, *example.tokens):
+            digest.update(np.asarray(array).tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _calibrate(network: StreamNetwork, folds: Sequence[Fold]) -> dict[str, Any]:
@@ -154,9 +157,8 @@ def _calibrate(network: StreamNetwork, folds: Sequence[Fold]) -> dict[str, Any]:
         losses = torch.stack([F.cross_entropy(scores / t, labels) for t in TEMPERATURES])
         temperature = float(TEMPERATURES[losses.argmin()])
         network.temperatures[columns] = temperature
-        report[name] = f1_report(scores.argmax(1), labels, classes) | {
-            "temperature": round(temperature, 2)
-        }
+        report[name] = f1_report(scores.argmax(1), labels, classes)
+        report[name]["temperature"] = round(temperature, 2)
     return report
 
 

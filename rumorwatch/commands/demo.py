@@ -1,5 +1,6 @@
 """`rumorwatch demo`."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -32,7 +33,11 @@ SPEED = 180
 def demo(settings: Settings, then_exit: bool) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if not setting("HOME"):
-            settings = replace(settings, home=stack.enter_context(_throw_away_home()))
+            # Joined to a real Kafka, a throw-away database would swallow real events.
+            for name in ("KAFKA", "DATABASE_URL"):
+                os.environ.pop(f"RUMORWATCH_{name}", None)
+            home = stack.enter_context(_throw_away_home())
+            settings = replace(settings, home=home, kafka=None, database_url=None)
         instance = stack.enter_context(running(settings))
         posts = [parse_event(line) for line in SAMPLE.read_bytes().splitlines()]
         refs = [ThreadRef(post.platform, post.id) for post in posts if post.is_source]

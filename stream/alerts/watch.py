@@ -81,14 +81,12 @@ class Watch:
 
     def _holding_since(self, crowd: Crowd, start: int) -> float:
         """Since when the conditions have held, looking back only as far as the hold time."""
-        since = math.inf
+        since, hold_s = math.inf, self.rule.hold.total_seconds()
         for position in reversed(range(start)):
             point = crowd.points[position]
-            is_enough = (
-                crowd.points[start - 1].event_time.timestamp() - since
-                >= self.rule.hold.total_seconds()
-            )
-            if is_enough or not self.rule.fires_on(crowd.metrics(point, self.rule.window)):
+            if not self.rule.fires_on(crowd.metrics(point, self.rule.window)):
                 break
             since = point.event_time.timestamp()
+            if crowd.points[start - 1].event_time.timestamp() - since >= hold_s:
+                break
         return since

@@ -20,6 +20,8 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     monkeypatch.delenv("RUMORWATCH_HOME")
+    for name in ("KAFKA", "DATABASE_URL"):
+        monkeypatch.setenv(f"RUMORWATCH_{name}", "not for a throw-away demo")
     (tmp_path / "models.py").write_text("raise SystemExit('imported the wrong module')")
     output = subprocess.check_output(
         [tmp_path / "venv" / "bin" / "rumorwatch", "demo", "--exit"],
