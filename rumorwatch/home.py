@@ -9,6 +9,7 @@ from typing import Any
 
 import psutil
 
+from models.atomic import replacing
 from models.errors import RumorwatchError
 
 
@@ -50,9 +51,8 @@ class Home:
         return record
 
     def write(self, name: str, record: dict[str, Any]) -> None:
-        draft = self.folder("run") / f"{name}.part"
-        draft.write_text(json.dumps(record))
-        draft.replace(draft.with_suffix(".json"))
+        with replacing(self.folder("run") / f"{name}.json") as draft:
+            draft.write_text(json.dumps(record))
 
 
 def identify(process: psutil.Process) -> dict[str, Any]:

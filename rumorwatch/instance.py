@@ -72,7 +72,7 @@ def running(settings: Settings) -> Iterator[Instance]:
 
         tell("Starting the workers...")
         for role in ROLES:
-            supervisor.start(_role_program(role, home))
+            supervisor.start(_role_program(role, settings))
         supervisor.wait_until(instance.is_ready)
         yield instance
 
@@ -97,7 +97,7 @@ def _start_servers(
     return addresses
 
 
-def _role_program(role: str, home: Home) -> Program:
+def _role_program(role: str, settings: Settings) -> Program:
     # -P keeps the working folder off the import path, where it could hold someone's models.py.
     command = [sys.executable, "-P", "-m", "rumorwatch", "run", role]
-    return Program(role, command, {"env": os.environ | {"RUMORWATCH_HOME": str(home.path)}})
+    return Program(role, command, {"env": os.environ | settings.as_environment()})

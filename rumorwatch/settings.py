@@ -29,6 +29,12 @@ class Settings:
             database_url=setting("DATABASE_URL"),
         )
 
+    def as_environment(self) -> dict[str, str]:
+        """What gives a child process these same settings."""
+        return {
+            f"RUMORWATCH_{name.upper()}": str(value or "") for name, value in vars(self).items()
+        }
+
 
 def setting(name: str) -> str | None:
     """An empty variable counts as unset, as it does in a compose file."""

@@ -17,6 +17,7 @@ from rumorwatch.signals import stop_signals_deferred
 from rumorwatch.terminal import tell
 
 STOP_TIMEOUT_S = 10
+FIRST_RESTART_DELAY_S = 0.5
 MAX_RESTART_DELAY_S = 30
 POLL_INTERVAL_S = 0.1
 
@@ -48,7 +49,7 @@ class Supervisor:
         self.children: dict[str, Child] = {}
         self.records: dict[str, Any] = home.read("processes")
 
-    def start(self, program: Program, restart_delay_s: float = 0.5) -> None:
+    def start(self, program: Program, restart_delay_s: float = FIRST_RESTART_DELAY_S) -> None:
         program.before_start()
         # An interrupt between starting it and recording it would leave it behind.
         with stop_signals_deferred(), self.log_path(program.name).open("ab") as log:
@@ -86,7 +87,7 @@ class Supervisor:
         for name, child in self.children.items():
             if child.restart_at is None and (code := child.process.poll()) is not None:
                 if now - child.started_at > MAX_RESTART_DELAY_S:
-                    child.restart_delay_s = 0.5
+                    child.restart_delay_s = FIRST_RESTART_DELAY_S
                 child.restart_at = now + child.restart_delay_s
                 dead.append(child.process.pid)
                 tell(f"Restarting {name}, which exited with {code}; see {self.log_path(name)}")

@@ -82,7 +82,7 @@ def _load(connection: Connection, platform: str, ids: Collection[str]) -> dict[s
 
 
 def _dependents(connection: Connection, platform: str, ids: Collection[str]) -> dict[str, Post]:
-    """The stored posts that lead to these by parents or hints: all whose thread can change."""
+    """The other stored posts that lead to these by parents or hints, and so may change thread."""
     if not ids:
         return {}
     found = select(records_like(posts, [{"id": id} for id in ids])).cte(recursive=True)
@@ -90,7 +90,8 @@ def _dependents(connection: Connection, platform: str, ids: Collection[str]) -> 
     found = found.union(
         each(found, select(posts.c.id).where(on_platform(posts, platform), names_it))
     )
-    return _load(connection, platform, connection.scalars(select(found)).all())
+    others = set(connection.scalars(select(found))).difference(ids)
+    return _load(connection, platform, others) if others else {}
 
 
 def _anchors(connection: Connection, platform: str, unplaced: Mapping[str, Post]) -> dict[str, str]:

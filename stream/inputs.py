@@ -8,7 +8,7 @@ from typing import BinaryIO
 from models.datasets.corpus import read_corpus
 from models.datasets.files import is_dataset
 from models.errors import InvalidRecord, RumorwatchError
-from models.post import Post
+from models.post import Post, merge_all
 from models.progress import Track, untracked
 from stream.events import MAX_RECORD_BYTES, format_event, parse_event
 
@@ -52,10 +52,9 @@ def _dataset_records(
     path: Path, on_bad_record: Callable[[str], None], track: Track
 ) -> Iterator[tuple[str, bytes]]:
     """As events, so that a data set meets the same checks here as it would in Kafka."""
-    distinct = {
-        (post.id, post.links): post for post in read_corpus([path], on_bad_record, track).posts
-    }
-    for post in sorted(distinct.values(), key=lambda post: (post.created_at, post.id)):
+    platforms = merge_all(read_corpus([path], on_bad_record, track).posts)
+    posts = (post for by_id in platforms.values() for post in by_id.values())
+    for post in sorted(posts, key=lambda post: (post.created_at, post.id)):
         yield f"post {post.id}", format_event(post)
 
 

@@ -18,6 +18,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from models.atomic import replacing
 from models.datasets.corpus import Corpus
 from models.encoder import Encoder
 from models.errors import RumorwatchError
@@ -127,8 +128,8 @@ def _fit(everything: Sequence[Example], held_out: str | None, recipe: Recipe) ->
         network.reader = load_model()[1].reader
     threads = [example for example in examples if example.is_rumor is not None]
     fit_threads(network, threads, recipe.epochs, track)
-    safetensors.torch.save_file(network.state_dict(), saved.with_suffix(".part"))
-    saved.with_suffix(".part").rename(saved)
+    with replacing(saved) as draft:
+        safetensors.torch.save_file(network.state_dict(), draft)
     return network
 
 

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from models.atomic import replacing
 from models.encoder import Encoder, longest_first, take_by_length
 from models.progress import Track
 
@@ -26,8 +27,8 @@ def token_vectors(
         chunk = distinct[start : start + TEXTS_PER_FILE]
         path = folder / f"{hashlib.sha256(json.dumps(chunk).encode()).hexdigest()[:16]}.safetensors"
         if not path.exists():
-            save_file(_encode(encoder, chunk), path.with_suffix(".part"))
-            path.with_suffix(".part").rename(path)
+            with replacing(path) as draft:
+                save_file(_encode(encoder, chunk), draft)
         saved = load_file(path)
         vectors.update(zip(chunk, saved["vectors"].split(saved["lengths"].tolist()), strict=True))
     return vectors

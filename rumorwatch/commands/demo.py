@@ -1,6 +1,5 @@
 """`rumorwatch demo`."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -33,10 +32,8 @@ SPEED = 180
 def demo(settings: Settings, then_exit: bool) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if not setting("HOME"):
-            # Joined to a real Kafka, a throw-away database would swallow real events.
-            for name in ("KAFKA", "DATABASE_URL"):
-                os.environ.pop(f"RUMORWATCH_{name}", None)
             home = stack.enter_context(_throw_away_home())
+            # Joined to a real Kafka, a throw-away database would swallow real events.
             settings = replace(settings, home=home, kafka=None, database_url=None)
         instance = stack.enter_context(running(settings))
         posts = [parse_event(line) for line in SAMPLE.read_bytes().splitlines()]

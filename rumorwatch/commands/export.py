@@ -3,13 +3,14 @@
 import csv
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
+from models.atomic import replacing
 from rumorwatch.connections import connect_database
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import Bars, plain
@@ -40,9 +41,7 @@ def export(settings: Settings, view_or_query: str, format: str | None, out: Path
         if as_csv:
             _write_csv(file, names, rows)
         else:
-            # A raw line break can only be white space inside a json value.
-            lines = (plain(row) if file.isatty() else row.replace("\n", " ") for row in rows)
-            file.writelines(f"{line}\n" for line in lines)
+            _write_json_lines(file, rows)
 
 
 @contextmanager
@@ -52,15 +51,17 @@ def _opened(path: Path | None, encoding: str) -> Iterator[TextIO]:
         yield click.get_text_stream("stdout", encoding="utf-8")
         return
     is_special = path.exists() and not path.is_file()
-    draft = path if is_special else Path(f"{path.resolve()}.part")
-    try:
-        with draft.open("w", encoding=encoding, newline="") as file:
-            yield file
-        if not is_special:
-            draft.replace(path.resolve())
-    finally:
-        if not is_special:
-            draft.unlink(missing_ok=True)
+    with (
+        nullcontext(path) if is_special else replacing(path.resolve()) as draft,
+        draft.open("w", encoding=encoding, newline="") as file,
+    ):
+        yield file
+
+
+def _write_json_lines(file: TextIO, rows: Iterable[str]) -> None:
+    # A raw line break can only be white space inside a json value.
+    lines = map(plain, rows) if file.isatty() else (row.replace("\n", " ") for row in rows)
+    file.writelines(f"{line}\n" for line in lines)
 
 
 def _write_csv(file: TextIO, names: Sequence[str], rows: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from models.thread import Thread, ThreadRef, build_threads
+from models.thread import Thread, build_threads
 from rumorwatch.rendering import thread_table
 from rumorwatch.terminal import BadRecords, Bars, counted, results, tell
 from stream.inputs import read_reports
@@ -59,7 +59,8 @@ def scored(
 def _summary(state: "ThreadState") -> dict[str, Any]:
     score = state.score()
     return {
-        **ThreadRef(state.thread.platform, state.thread.id)._asdict(),
+        "platform": state.thread.platform,
+        "thread_id": state.thread.id,
         "model": score.model,
         "n_posts": score.latest.n_posts,
         "assessment": score.latest.assessment,

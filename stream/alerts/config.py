@@ -72,10 +72,10 @@ def _validate(kind: type[Entry], fields: Mapping[str, Any], where: str) -> Entry
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
-        known = f"; the settings are {', '.join(kind.model_fields)}" * bool(
-            fields.keys() - kind.model_fields.keys()
-        )
-        raise RumorwatchError(f"{where}: {describe(error)}{known}.") from None
+        cause = describe(error)
+        if fields.keys() - kind.model_fields.keys():
+            cause += f"; the settings are {', '.join(kind.model_fields)}"
+        raise RumorwatchError(f"{where}: {cause}.") from None
 
 
 def _refuse_repeats(entries: Sequence[Entry], where: str) -> None:
