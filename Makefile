@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install lock
+.PHONY: demo test lint install lock spacy-pipeline
 
 demo: install
 	$(BIN)/rumorwatch demo $(ARGS)
 
-test: install
+test: install spacy-pipeline
 	$(BIN)/pytest $(ARGS)
 
 lint: install
@@ -16,8 +16,10 @@ lint: install
 
 install: .venv/installed
 
+spacy-pipeline: .venv/spacy-pipeline
+
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock $(ARGS)
 
 $(BIN)/uv:
@@ -27,4 +29,14 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
 	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
+	touch $@
+
+# It is not on PyPI. conda-forge has it, and so has spaCy's own downloader.
+.venv/spacy-pipeline: | .venv/installed
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/.venv/conda" \
+			--channel conda-forge python=3.11 spacy-model-en_core_web_md=3.8.0 && \
+		cp -R .venv/conda/lib/python3.11/site-packages/en_core_web_md* .venv/lib/python3*/site-packages && \
+		rm -rf .venv/conda; \
+	else $(BIN)/python -m spacy download en_core_web_md; fi
 	touch $@

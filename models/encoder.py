@@ -1,7 +1,6 @@
 """The frozen language model that turns a post's text into one vector per token."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +11,10 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from models.errors import RumorwatchError
+from models.text import LINK, MAX_CHARACTERS, MENTION
 
 MAX_TOKENS = 128
-# Spares the tokenizer the rest of a very long post.
-MAX_CHARACTERS = 2000
 HUB_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-MENTION = re.compile(r"(?<!\w)@\w[\w@.-]*(?<![.-])")
-LINK = re.compile(r"https?://\S+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,15 +66,21 @@ def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     return padded, (torch.arange(padded.shape[1]) < lengths[:, None]).to(padded.device)
 
 
-def take_by_length(posts: Sequence[Tokens], waiting: list[int], max_tokens: int) -> list[int]:
-    """The next batch of `waiting`, indices sorted longest first, that wastes little on padding."""
-    longest = len(posts[waiting[0]].ids)
-    batch = waiting[: max(max_tokens // longest, 1)]
-    return [index for index in batch if len(posts[index].ids) >= 0.75 * longest - 2]
+def batches_by_length(posts: Sequence[Tokens], max_tokens: int) -> Iterator[list[int]]:
+    """Indices of the posts, longest first, in batches that waste little on padding."""
+    waiting = sorted(range(len(posts)), key=lambda index: -len(posts[index].ids))
+    while waiting:
+        longest = len(posts[waiting[0]].ids)
+        batch = waiting[: max(max_tokens // longest, 1)]
+        batch = [index for index in batch if len(posts[index].ids) >= 0.75 * longest - 2]
+        del waiting[: len(batch)]
+        yield batch
 
 
-def longest_first(posts: Sequence[Tokens]) -> list[int]:
-    return sorted(range(len(posts)), key=lambda index: -len(posts[index].ids))
+def known_words(name: str) -> set[str]:
+    """The whole words in an encoder's vocabulary."""
+    pieces = Tokenizer.from_file(str(_fetch(name) / "tokenizer.json")).get_vocab()
+    return {piece for piece in pieces if not piece.startswith(("##", "["))}
 
 
 def _fetch(name: str) -> Path:

@@ -47,6 +47,11 @@ class Post:
         return self.arrived, self.parent_id, self.root_id
 
     @property
+    def content(self) -> tuple[Any, ...]:
+        """All that a model can tell from the post alone."""
+        return self.text, self.author, self.is_source
+
+    @property
     def substance(self) -> tuple[Any, ...]:
         """All that a score can depend on. A change to anything else is not worth a rescore."""
         place = self.thread_id, self.tree_parent_id, self.is_source, self.created_at

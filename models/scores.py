@@ -20,6 +20,7 @@ Assessment = Literal[
 ]
 STANCES: tuple[Stance, ...] = get_args(Stance)
 VERACITIES: tuple[Veracity, ...] = get_args(Veracity)
+NON_RUMOR = "non-rumor"
 
 MIN_REPLIES = 3
 # No assessment but `uncertain` is given on less, and that includes `not_rumor`.
@@ -31,7 +32,8 @@ READABLE_LANGUAGES = {"en", "eng", "und", "zxx", "art", "qam", "qct", "qht", "qm
 class Probabilities(NamedTuple):
     """The last three sum to 1 and assume a rumor."""
 
-    p_rumor: float
+    # None from a model that was trained on rumors alone.
+    p_rumor: float | None
     p_true: float
     p_false: float
     p_unverified: float
@@ -73,7 +75,16 @@ class Score:
     model: str
     latest: Point
     evidence: list[Evidence]
-    total_salience: float
+    # PLAN's explanation starts from this post, which may be the source.
+    most_important: Evidence | None
+    # None for a model without attention.
+    total_salience: float | None
+
+    @property
+    def explanation(self) -> dict[int, Evidence]:
+        """By rank: the evidence from 1, after the most important post if there is one."""
+        ranked = enumerate([self.most_important, *self.evidence])
+        return {rank: evidence for rank, evidence in ranked if evidence}
 
 
 def assess(readable: bool, n_posts: int, p: Probabilities) -> Assessment:
@@ -81,7 +92,7 @@ def assess(readable: bool, n_posts: int, p: Probabilities) -> Assessment:
         return "unsupported_language"
     if n_posts - 1 < MIN_REPLIES:
         return "too_early"
-    if 1 - p.p_rumor >= MIN_CONFIDENCE:
+    if p.p_rumor is not None and 1 - p.p_rumor >= MIN_CONFIDENCE:
         return "not_rumor"
     if p.p_true >= MIN_CONFIDENCE:
         return "likely_true"

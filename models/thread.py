@@ -58,7 +58,8 @@ class Thread:
         del self.posts[post_id]
         if position is not None:
             del self.timeline[position]
-            self.n_settled = min(self.n_settled, position)
+            # The post now last is scored again, as some models weigh all the posts anew there.
+            self.n_settled = min(self.n_settled, position, max(len(self.timeline) - 1, 0))
 
     def position(self, post_id: str | None) -> int | None:
         """The post's index in the timeline, if it counts."""

@@ -4,14 +4,16 @@ import io
 import json
 import logging
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from rumorwatch import model_cli
+from rumorwatch.model_cli import PATH
 from rumorwatch.settings import ROLES, Settings
 
-PATH = click.Path(path_type=Path, readable=False)
 paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
 rule_option = click.option("--rule", help="Only the rule of this name.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -39,6 +41,10 @@ def main(context: click.Context) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal can show every post.
     context.obj = Settings.from_environment()
+
+
+main.add_command(model_cli.train)
+main.add_command(model_cli.evaluate)
 
 
 @main.command()
@@ -95,7 +101,7 @@ def score(settings: Settings, paths: tuple[Path, ...], model: Path | None, as_js
     """Score event files or data sets with no services running."""
     from rumorwatch.commands.score import score
 
-    score(paths, model or settings.model, settings.device, as_json)
+    score(replace(settings, model=model or settings.model), paths, as_json)
 
 
 @main.command()
@@ -119,46 +125,18 @@ def status(settings: Settings, as_json: bool, role: str | None) -> None:
 @main.command()
 @click.argument("thread", required=False)
 @click.option("--all", "whole", is_flag=True, help="Leave nothing out of a long thread.")
+@click.option("--heat-map", type=PATH, help="Also draw the evidence's words to this PNG file.")
 @click.pass_obj
-def show(settings: Settings, thread: str | None, whole: bool) -> None:
+def show(settings: Settings, thread: str | None, whole: bool, heat_map: Path | None) -> None:
     """Show a thread's tree, trajectory and evidence, or list the latest threads.
 
     THREAD is the id of any post in it, or PLATFORM/ID.
     """
     from rumorwatch.commands.show import show
 
-    show(settings, thread, whole)
-
-
-@main.command()
-@click.option("--arch", type=click.Choice(["stream"]), default="stream", show_default=True)
-@click.option(
-    "--data",
-    type=PATH,
-    multiple=True,
-    required=True,
-    help="PHEME or RumourEval. Repeat it to give both.",
-)
-@click.option("--out", type=PATH, required=True, help="The folder for the model.")
-@click.option("--epochs", type=click.IntRange(1), default=3, show_default=True)
-@click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
-@click.option(
-    "--keep-work", is_flag=True, help="Keep the encoded posts and each fold's model in OUT."
-)
-@click.pass_obj
-def train(
-    settings: Settings,
-    arch: str,
-    data: tuple[Path, ...],
-    out: Path,
-    epochs: int,
-    seed: int,
-    keep_work: bool,
-) -> None:
-    """Train a model and measure it on unseen events. Run it again to resume."""
-    from rumorwatch.commands.train import train
-
-    train(data, out, epochs, seed, settings.device, keep_work)
+    if heat_map and not thread:
+        raise click.UsageError("--heat-map needs a THREAD.")
+    show(settings, thread, whole, heat_map)
 
 
 @main.command()

@@ -36,7 +36,7 @@ def thread_table(threads: Sequence[Row]) -> Group:
 
 def point_line(point: Row) -> Text:
     name = Text(f"{plain(point['thread_id']):<8}", style="bold")
-    figures = f" rumor {point['p_rumor']:.2f} false {point['p_false']:.2f} "
+    figures = f" rumor {_figure(point['p_rumor'])} false {point['p_false']:.2f} "
     return _one_line(name, figures, _stance(point["stance"]), plain(point["text"] or ""))
 
 
@@ -64,6 +64,7 @@ def thread_view(report: "ThreadReport", whole: bool) -> Group:
         Text.assemble(title, _verdict(score) if score else _why_unscored(report))
     ]
     sections: dict[str, Sequence[RenderableType]] = {
+        "Most important post": list(_evidence(report, ranks=[0])),
         "Evidence: the replies and [words] that drew the most attention": list(_evidence(report)),
         "Trajectory": [_trajectory(report.trajectory, whole)] if report.trajectory else [],
         "Conversation": list(_tree(report, whole)),
@@ -77,10 +78,12 @@ def thread_view(report: "ThreadReport", whole: bool) -> Group:
 def _verdict(score: Row) -> Text:
     veracity = ", ".join(f"{name} {score[f'p_{name}']:.2f}" for name in PROBABILITY_NAMES[1:])
     assessment = Text(score["assessment"].replace("_", " "), style="cyan")
-    return Text.assemble(
-        assessment,
-        f"  {counted(score['n_posts'], 'post')}  rumor {score['p_rumor']:.2f}; if so {veracity}",
-    )
+    rumor = "if a rumor," if score["p_rumor"] is None else f"rumor {score['p_rumor']:.2f}; if so"
+    return Text.assemble(assessment, f"  {counted(score['n_posts'], 'post')}  {rumor} {veracity}")
+
+
+def _figure(probability: float | None) -> str:
+    return "-" if probability is None else f"{probability:.2f}"
 
 
 def _why_unscored(report: "ThreadReport") -> str:
@@ -90,10 +93,10 @@ def _why_unscored(report: "ThreadReport") -> str:
     return "not scored yet" if report.thread.source else "not scored: its source has not arrived"
 
 
-def _evidence(report: "ThreadReport") -> Iterator[Text]:
+def _evidence(report: "ThreadReport", ranks: Sequence[int] = (1, 2, 3)) -> Iterator[Text]:
     for evidence in report.evidence:
         post = report.thread.posts.get(evidence["post_id"])
-        if post and not post.deleted:
+        if post and not post.deleted and evidence["rank"] in ranks:
             words = [word for word in evidence["tokens"][:N_HIGHLIGHTED_WORDS] if word["text"]]
             stance = _stance(report.stances.get(post.id))
             yield Text.assemble(f"{evidence['weight']:>4.0%}  ", stance, _highlighted(post, words))
@@ -122,7 +125,7 @@ def _trajectory(points: Sequence[Row], whole: bool) -> Table:
         header_style="dim",
     )
     for point in points:
-        figures = (f"{point[name]:.2f}" for name in Probabilities._fields)
+        figures = (_figure(point[name]) for name in Probabilities._fields)
         table.add_row(
             str(point["seq"]),
             f"{point['event_time']:%Y-%m-%d %H:%M}",

@@ -14,6 +14,7 @@ ROLES = ("ingest", "scorer", "relay")
 class Settings:
     home: Path
     model: Path | None
+    stance_model: Path | None
     device: str | None
     kafka: str | None
     # May hold a password.
@@ -24,6 +25,7 @@ class Settings:
         return cls(
             home=path_setting("HOME") or platformdirs.user_data_path("rumorwatch"),
             model=path_setting("MODEL"),
+            stance_model=path_setting("STANCE_MODEL"),
             device=setting("DEVICE"),
             kafka=setting("KAFKA"),
             database_url=setting("DATABASE_URL"),

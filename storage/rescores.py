@@ -29,6 +29,8 @@ class Rescore:
     entries: list[Entry] = field(default_factory=list)
     # The points of the curve that are new or different.
     curve: list[Point] = field(default_factory=list)
+    # Earlier points, whose scores stand while their posts now draw other attention.
+    reweighed: list[Point] = field(default_factory=list)
     # Posts that the last score counted and this one does not.
     dropped: list[str] = field(default_factory=list)
     evidence_versions: Mapping[str, int] = field(default_factory=dict)
@@ -111,7 +113,7 @@ def _curve_rows(rescore: Rescore) -> list[dict[str, Any]]:
             "salience": point.salience,
         }
         | _score_columns(rescore, point)
-        for point in rescore.curve
+        for point in (*rescore.reweighed, *rescore.curve)
     ]
 
 
@@ -144,5 +146,5 @@ def _explanation_rows(rescore: Rescore) -> list[dict[str, Any]]:
             "word_ends": [word.end for word in evidence.words],
             "word_weights": [word.weight for word in evidence.words],
         }
-        for rank, evidence in enumerate(rescore.score.evidence, 1)
+        for rank, evidence in rescore.score.explanation.items()
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from models.post import Post
-from models.streaming.state import ThreadState
+from models.serving.state import ThreadState
 from models.trajectory import new_entries
 from storage.changes import Head
 from storage.rescores import Rescore
@@ -33,14 +33,14 @@ class CachedThread:
             present = {post.id for post in posts}
             for id in self.thread.posts.keys() - present:
                 self.thread.remove(id)
-                self.state.readings.pop(id, None)
+                self.state.forget(id)
             self.touched |= self.counted - present
         self.thread.update(posts)
         for post in posts:
             if post.version > head.scored_version:
                 self.touched.add(post.id)
             if post.deleted:
-                self.state.readings.pop(post.id, None)
+                self.state.forget(post.id)
         self.head = head
         self.n_stored = min(self.n_stored, self.thread.n_settled)
         self.crowd.truncate(self.n_stored)
@@ -55,9 +55,13 @@ class CachedThread:
             tail = self.state.curve(max(self.n_stored - 1, 0))
             rescore.score = self.state.score()
             rescore.curve = [point for point in tail if point.n_posts > self.n_stored]
+            n_reweighed = min(self.n_stored, self.state.models.veracity.n_reweighed)
+            rescore.reweighed = self.crowd.points[:n_reweighed] = self.state.curve(0, n_reweighed)
             self.crowd.extend(self.thread, rescore.curve)
             rescore.entries = new_entries(self.thread, tail, self.counted, self.touched)
-            evidence = (self.thread.posts[item.post_id] for item in rescore.score.evidence)
+            evidence = (
+                self.thread.posts[item.post_id] for item in rescore.score.explanation.values()
+            )
             rescore.evidence_versions = {post.id: post.version for post in evidence}
         return rescore
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from models.datasets.corpus import read_corpus
 from models.datasets.files import is_dataset
+from models.datasets.reading import read_corpus
 from models.errors import InvalidRecord, RumorwatchError
 from models.post import Post, merge_all
 from models.progress import Track, untracked

@@ -65,7 +65,9 @@ class AlertMessage(Message):
     rule: str
     summary: str
     reasons: list[str] = Field(description="The conditions that were met, with their values.")
-    metrics: dict[str, int | float | str] = Field(description="All that rules can ask about.")
+    metrics: dict[str, int | float | str | None] = Field(
+        description="All that rules can ask about."
+    )
     window_seconds: float = Field(description="The period that `metrics.growth` covers.")
     denials: list[Denial] = Field(description="Up to three, by distinct authors, strongest first.")
     url: str | None = Field(description="The link to the source post.")

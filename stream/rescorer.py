@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, Engine
 
 from models.post import Post
-from models.streaming.scorer import Scorer
-from models.streaming.state import ThreadState
+from models.serving.scorer import Scorer
+from models.serving.state import ThreadState
 from models.thread import Thread, ThreadRef
 from storage.alerts import Mute, mutes_in_force
 from storage.changes import Head, counted_posts, due_heads, posts_since
@@ -21,6 +21,8 @@ from stream.cached_thread import CachedThread
 
 # A post takes about 8 kB. A thread that has been dropped is encoded again when it next changes.
 MAX_CACHED_POSTS = 60_000
+# A round takes no further thread once it has this much to score.
+BATCHES_PER_ROUND = 16
 
 
 class Rescorer:
@@ -83,11 +85,16 @@ class Rescorer:
         unfinished: list[CachedThread] = []
         reading: list[tuple[ThreadState, Post]] = []
         budget = self.scorer.batch_size
+        room = BATCHES_PER_ROUND * budget
         backlogs = [(cached.state.unread(), cached) for cached in threads]
         for posts, cached in sorted(backlogs, key=lambda backlog: len(backlog[0])):
             share = posts[: min(budget - len(reading), math.ceil(budget / 8))]
             reading += [(cached.state, post) for post in share]
-            (ready if len(share) == len(posts) else unfinished).append(cached)
+            if len(share) == len(posts) and room > 0:
+                room -= int(self.scorer.costs(cached.state).sum())
+                ready.append(cached)
+            else:
+                unfinished.append(cached)
         self.scorer.read(reading)
         return ready, unfinished
 

@@ -12,7 +12,7 @@ from kafka import KafkaConsumer
 from kafka.partitioner import murmur2
 from sqlalchemy import Engine
 
-from models.streaming.scorer import Scorer
+from models.serving.scorer import Scorer
 from models.thread import ThreadRef
 from storage.changes import due_threads
 from storage.database import transact

@@ -5,9 +5,13 @@ import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+import torch
 from hypothesis import strategies as st
 
 from models.post import Post
+from models.serving.loading import load_models
+from models.serving.scorer import Scorer
 from models.thread import build_threads
 from stream.events import format_event
 
@@ -86,6 +90,20 @@ def deliveries(draw, reports):
             batches.append([])
         batches[-1].append(report)
     return batches
+
+
+def scorer_of(model=None, stance_model=None, device="cpu"):
+    return Scorer(load_models(torch.device(device), model, stance_model))
+
+
+def assert_same_scores(state, expected):
+    def numbers(state):
+        return np.array([[*point.probabilities, point.salience] for point in state.curve()], float)
+
+    assert [(p.post_id, p.stance) for p in state.curve()] == [
+        (p.post_id, p.stance) for p in expected.curve()
+    ]
+    np.testing.assert_allclose(numbers(state), numbers(expected), atol=1e-5, rtol=1e-4)
 
 
 def scored_from_scratch(scorer, reports):

@@ -2,10 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import HealthCheck, settings
 
-from models.streaming.scorer import Scorer
+from tests.builders import scorer_of
 
 settings.register_profile(
     "seeded",
@@ -30,7 +29,7 @@ def private_home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def scorer():
-    return Scorer(None, torch.device("cpu"))
+    return scorer_of()
 
 
 @pytest.fixture(scope="session")

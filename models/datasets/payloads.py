@@ -13,21 +13,29 @@ TWITTER_COUNTS = {
     "following": "friends_count",
     "posts": "statuses_count",
     "verified": "verified",
+    "likes": "favourites_count",
+    "geo_enabled": "geo_enabled",
 }
 
 
 def parse_tweet(tweet: dict[str, Any], root_id: str) -> Post:
     """Read a Twitter v1.1 status."""
     id, parent_id, user = str(tweet["id"]), tweet["in_reply_to_status_id"], tweet["user"]
+    created_at = parsedate_to_datetime(tweet["created_at"]).astimezone(UTC)
+    author = {name: user[key] for name, key in TWITTER_COUNTS.items() if key in user}
+    if "description" in user:
+        author["description_words"] = len((user["description"] or "").split())
+    if "created_at" in user:
+        author["account_days"] = (created_at - parsedate_to_datetime(user["created_at"])).days
     return Post(
         platform="x",
         id=id,
         parent_id=None if parent_id is None else str(parent_id),
         root_id=root_id,
-        created_at=parsedate_to_datetime(tweet["created_at"]).astimezone(UTC),
+        created_at=created_at,
         text=storable(html.unescape(tweet["text"])),
         author_id=str(user["id"]),
-        author={name: user[key] for name, key in TWITTER_COUNTS.items() if key in user},
+        author=author,
         lang=tweet.get("lang"),
         url=f"https://x.com/i/status/{id}",
     )

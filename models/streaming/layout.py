@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -11,11 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.thread import Thread
-
-N_TIME_BINS = 100
-TIME_BIN = timedelta(minutes=10)
-NO_PARENT = -1
+from models.attention import Block, Layout
+from models.structure import NO_PARENT
 
 
 class Relation(IntEnum):
@@ -63,16 +59,13 @@ class Batch(NamedTuple):
     relations: Tensor
     visible: Tensor
 
-
-def locate(thread: Thread, position: int) -> tuple[int, int]:
-    """The position of a post's parent, and the post's time bin."""
-    post, source = thread.timeline[position], thread.timeline[0]
-    parent = thread.position(post.tree_parent_id)
-    # A parent dated after its child is left out, so that no score depends on a later post.
-    if parent is None or parent > position:
-        parent = NO_PARENT
-    delay = (post.created_at - source.created_at) // TIME_BIN
-    return parent, min(max(delay, 0), N_TIME_BINS - 1)
+    @property
+    def layout(self) -> Layout:
+        """Each post has a window of its own, so it is a group of one query."""
+        rows = torch.arange(len(self.seen), device=self.seen.device)
+        return Layout(
+            [Block(rows[:, None], self.seen, self.visible, self.relations[:, None])], rows
+        )
 
 
 def make_batch(spans: Sequence[Span], window: int, device: torch.device) -> Batch:

@@ -1,14 +1,18 @@
 """The trained layers above the frozen encoder. Training and serving run this same code."""
 
-from typing import NamedTuple
+from dataclasses import asdict
+from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from models.attention import AttentionLayer, sinusoids
+from models.files import SavedModel
 from models.scores import STANCES, VERACITIES
 from models.streaming.config import StreamConfig
-from models.streaming.layout import N_TIME_BINS, Batch, Relation, Role
+from models.streaming.layout import Batch, Relation, Role
+from models.structure import N_TIME_BINS
 
 # The rumor logit, then one for each veracity.
 N_LOGITS = 1 + len(VERACITIES)
@@ -39,12 +43,24 @@ class StreamNetwork(nn.Module):
         self.stance = nn.Linear(len(STANCES), config.width)
         self.role = nn.Embedding(len(Role), config.width)
         self.time = nn.Embedding.from_pretrained(sinusoids(N_TIME_BINS, config.width))
-        self.layers = nn.ModuleList(CausalLayer(config) for _ in range(config.n_layers))
+        self.layers = nn.ModuleList(
+            AttentionLayer(config.width, config.n_heads, len(Relation), config.dropout, nn.GELU())
+            for _ in range(config.n_layers)
+        )
         self.norm = nn.LayerNorm(config.width)
         self.salience = nn.Linear(config.width, 1)
         self.heads = nn.Linear(config.width, N_LOGITS)
         self.register_buffer("temperatures", torch.ones(N_LOGITS))
         nn.init.normal_(self.role.weight, std=0.2)
+
+    @classmethod
+    def restore(cls, saved: SavedModel) -> Self:
+        network = cls(StreamConfig(**saved.config))
+        network.load_state_dict(saved.tensors)
+        return network.eval()
+
+    def saved(self) -> SavedModel:
+        return SavedModel("stream", asdict(self.config), self.state_dict())
 
     def forward(self, batch: Batch, context: Tensor | None = None) -> Step:
         """`context` holds the cached `keys_values` of the spans' contexts, in order."""
@@ -55,10 +71,10 @@ class StreamNetwork(nn.Module):
             + self.role(batch.roles)
             + self.time(batch.time_bins)
         )
-        keys_values = []
+        keys_values, layout = [], batch.layout
         for depth, layer in enumerate(self.layers):
-            posts, layer_keys_values = layer(
-                posts, batch, None if context is None else context[:, depth]
+            posts, layer_keys_values, _ = layer(
+                posts, layout, None if context is None else context[:, depth]
             )
             keys_values.append(layer_keys_values)
         posts = self.norm(posts)
@@ -109,53 +125,3 @@ class PostReader(nn.Module):
         hidden = self.own(batch.vectors) + self.likeness(likeness) + self.role(batch.roles)
         logits: Tensor = self.head(hidden)
         return logits
-
-
-class CausalLayer(nn.Module):
-    """Structure-aware attention (Khoo et al. 2020, equations 6 and 7) over earlier posts only."""
-
-    def __init__(self, config: StreamConfig) -> None:
-        super().__init__()
-        width, head_width = config.width, config.width // config.n_heads
-        self.n_heads = config.n_heads
-        self.norm = nn.LayerNorm(width)
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
-        self.relation_keys = nn.Parameter(0.1 * torch.randn(len(Relation), head_width))
-        self.relation_values = nn.Parameter(0.1 * torch.randn(len(Relation), head_width))
-        self.output = nn.Sequential(nn.Linear(width, width), nn.Dropout(config.dropout))
-        self.feed_forward = nn.Sequential(
-            nn.LayerNorm(width),
-            nn.Linear(width, 2 * width),
-            nn.GELU(),
-            nn.Linear(2 * width, width),
-            nn.Dropout(config.dropout),
-        )
-
-    def forward(self, posts: Tensor, batch: Batch, context: Tensor | None) -> tuple[Tensor, Tensor]:
-        normed = self.norm(posts)
-        keys_values = self.key_value(normed)
-        table = keys_values if context is None else torch.cat([context, keys_values])
-        # Letters: p post, w place in its window, h head, d width of a head, r relation.
-        keys, values = (
-            F.embedding(batch.seen, half).unflatten(-1, (self.n_heads, -1))
-            for half in table.chunk(2, dim=-1)
-        )
-        queries = self.query(normed).unflatten(-1, (self.n_heads, -1))
-        relations = F.one_hot(batch.relations, len(Relation)).to(posts.dtype)
-
-        scores = (queries[:, None] * keys).sum(-1)
-        scores = scores + torch.einsum("pwr,phr->pwh", relations, queries @ self.relation_keys.T)
-        scores = scores.masked_fill(~batch.visible[..., None], -torch.inf)
-        attention = (scores / queries.shape[-1] ** 0.5).softmax(dim=1)
-
-        mixed = (attention[..., None] * values).sum(1)
-        mixed = mixed + torch.einsum("pwh,pwr->phr", attention, relations) @ self.relation_values
-        posts = posts + self.output(mixed.flatten(1))
-        return posts + self.feed_forward(posts), keys_values
-
-
-def sinusoids(n_positions: int, width: int) -> Tensor:
-    """The paper's time-delay embedding."""
-    angles = torch.arange(n_positions)[:, None] / 10_000 ** (torch.arange(0, width, 2) / width)
-    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)

@@ -11,8 +11,9 @@ from torch import Tensor
 from models.datasets.corpus import Corpus
 from models.encoder import pad
 from models.scores import STANCES, VERACITIES, Stance
-from models.streaming.layout import Span, locate
+from models.streaming.layout import Span
 from models.streaming.network import PostReader
+from models.structure import locate
 from models.thread import Thread
 
 # What torch's losses skip.
@@ -41,7 +42,7 @@ class Example:
 
 
 def make_example(thread: Thread, corpus: Corpus, token_vectors: Mapping[str, Tensor]) -> Example:
-    parents, time_bins = np.array([locate(thread, i) for i in range(len(thread.timeline))]).T
+    parents, time_bins = locate(thread, 0, len(thread.timeline))
     veracity = corpus.veracity.get(thread.id)
     return Example(
         platform=thread.platform,

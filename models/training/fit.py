@@ -11,7 +11,8 @@ from models.progress import Track
 from models.scores import STANCES, VERACITIES
 from models.streaming.layout import Span, make_batch
 from models.streaming.network import PostReader, StreamNetwork, pooled_logits
-from models.training.examples import UNLABELLED, Example, pool_posts
+from models.training.balance import balancing_weights
+from models.training.examples import Example, pool_posts
 
 CPU = torch.device("cpu")
 STANCE_EPOCHS = 5
@@ -24,7 +25,7 @@ WEIGHT_DECAY = 0.05
 def fit_reader(reader: PostReader, examples: Sequence[Example], track: Track) -> None:
     labels = torch.cat([example.stances for example in examples])
     # Full balance costs more on comments than it gains on the rare stances.
-    weights = _balancing_weights(labels, len(STANCES)) ** 0.75
+    weights = balancing_weights(labels, len(STANCES)) ** 0.75
 
     def loss(indices: list[int]) -> Tensor:
         chosen = [examples[index] for index in indices]
@@ -51,7 +52,7 @@ def fit_threads(
     spans = _spans(network, examples)
     is_rumor = torch.tensor([float(bool(example.is_rumor)) for example in examples])
     veracity = torch.tensor([example.veracity for example in examples])
-    weights = _balancing_weights(veracity, len(VERACITIES))
+    weights = balancing_weights(veracity, len(VERACITIES))
 
     def loss(indices: list[int]) -> Tensor:
         prefixes = _prefix_logits(network, [spans[index] for index in indices])
@@ -92,11 +93,6 @@ def _prefix_logits(network: StreamNetwork, spans: list[Span]) -> list[Tensor]:
     return [
         pooled_logits(thread.cumsum(0)) for thread in votes.split([span.stop for span in spans])
     ]
-
-
-def _balancing_weights(labels: Tensor, n_classes: int) -> Tensor:
-    counts = torch.bincount(labels[labels != UNLABELLED], minlength=n_classes).clamp(min=1)
-    return counts.sum() / (n_classes * counts)
 
 
 def _shuffled_batches(n_examples: int, size: int, epochs: int) -> list[list[int]]:

@@ -1,29 +1,21 @@
-"""How predictions compare with labels."""
+"""The short figures that a trained model carries in its model.json."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
+from models.evaluation.metrics import f1_by_class, measure
 
-def f1_report(predicted: Tensor, labels: Tensor, classes: tuple[str, ...]) -> dict[str, Any]:
+
+def f1_report(predicted: Tensor, labels: Tensor, classes: Sequence[str]) -> dict[str, Any]:
     """Macro-F1, each class's F1 and accuracy, beside always answering the commonest class."""
-    per_class = _f1_per_class(predicted, labels, len(classes))
-    commonest = labels.mode().values.expand_as(labels)
+    said, truth = ([classes[number] for number in side.tolist()] for side in (predicted, labels))
+    commonest = [classes[int(labels.mode().values)]] * len(truth)
     return {
-        "n": len(labels),
-        "macro_f1": _rounded(per_class.mean()),
-        "f1": dict(zip(classes, map(_rounded, per_class), strict=True)),
-        "accuracy": _rounded((predicted == labels).float().mean()),
-        "commonest_class_macro_f1": _rounded(_f1_per_class(commonest, labels, len(classes)).mean()),
+        "n": len(truth),
+        "macro_f1": round(measure("macro_f1", truth, said), 3),
+        "f1": {name: round(f1, 3) for name, f1 in f1_by_class(truth, said, classes).items()},
+        "accuracy": round(measure("accuracy", truth, said), 3),
+        "commonest_class_macro_f1": round(measure("macro_f1", truth, commonest), 3),
     }
-
-
-def _f1_per_class(predicted: Tensor, labels: Tensor, n_classes: int) -> Tensor:
-    hits = torch.bincount(labels[predicted == labels], minlength=n_classes)
-    mentions = torch.bincount(torch.cat([predicted, labels]), minlength=n_classes)
-    return 2 * hits / mentions.clamp(min=1)
-
-
-def _rounded(value: Tensor) -> float:
-    return round(float(value), 3)

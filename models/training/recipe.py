@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
@@ -22,12 +22,14 @@ from models.atomic import replacing
 from models.datasets.corpus import Corpus
 from models.encoder import Encoder
 from models.errors import RumorwatchError
+from models.files import SHIPPED_MODEL, read_model, save_model
+from models.options import Options
 from models.progress import T, Track
 from models.scores import STANCES, VERACITIES
 from models.streaming.config import StreamConfig
-from models.streaming.files import load_model, save_model
 from models.streaming.network import StreamNetwork
-from models.thread import build_threads
+from models.thread import Thread, build_threads
+from models.training.calibration import fit_temperature
 from models.training.examples import UNLABELLED, Example, make_example
 from models.training.fit import final_logits, fit_reader, fit_threads, stance_logits
 from models.training.metrics import f1_report
@@ -35,7 +37,7 @@ from models.training.token_vectors import token_vectors
 
 # An event is held out if it has this many rumors and as many non-rumors: PHEME's five large ones.
 MIN_THREADS_PER_CLASS = 200
-TEMPERATURES = torch.logspace(0, 1.5, 61)
+DEFAULT_EPOCHS = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class Recipe:
     work: Path
     device: torch.device
     track: Track
+
+    @classmethod
+    def of(cls, options: Options, work: Path, device: torch.device, track: Track) -> Self:
+        return cls(options.epochs or DEFAULT_EPOCHS, options.seed, work, device, track)
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]
             "Training needs threads labelled as rumors and as non-rumors, as PHEME has."
         )
     recipe.work.mkdir(parents=True, exist_ok=True)
-    examples = _examples(corpus, recipe)
+    whole = [thread for thread in build_threads(corpus.posts) if thread.source]
+    examples = make_examples(whole, corpus, recipe)
     threads = [example for example in examples if example.is_rumor is not None]
     report: dict[str, Any] = {
         "epochs": recipe.epochs,
@@ -78,7 +85,7 @@ def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]
         # Kept for trying other things, such as alert rules, on an event that is truly unseen.
         if others := [other for other in folds if other is not fold]:
             _calibrate(fold.network, others)
-        save_model(fold.network, recipe.work / f"without-{fold.event}", report={})
+        save_model(fold.network.saved(), recipe.work / f"without-{fold.event}", report={})
 
     network = _fit(examples, None, recipe)
     if folds:
@@ -88,10 +95,9 @@ def train(corpus: Corpus, recipe: Recipe) -> tuple[StreamNetwork, dict[str, Any]
     return network, report
 
 
-def _examples(corpus: Corpus, recipe: Recipe) -> list[Example]:
-    threads = [thread for thread in build_threads(corpus.posts) if thread.source]
+def make_examples(threads: Sequence[Thread], corpus: Corpus, recipe: Recipe) -> list[Example]:
     texts = (post.text for thread in threads for post in thread.timeline)
-    encoder = Encoder(StreamConfig().encoder, recipe.device)
+    encoder = Encoder(StreamConfig.encoder, recipe.device)
     vectors = token_vectors(encoder, texts, recipe.work, recipe.track)
     return [make_example(thread, corpus, vectors) for thread in threads]
 
@@ -111,6 +117,15 @@ def _hold_out(event: str, examples: Sequence[Example], recipe: Recipe) -> Fold:
 
 def _fit(everything: Sequence[Example], held_out: str | None, recipe: Recipe) -> StreamNetwork:
     examples = [example for example in everything if example.event != held_out]
+    scope = f"without {held_out}" if held_out else "on all events"
+    has_stance = any(example.n_stance_labels for example in everything)
+    return fit_network(examples, recipe, scope, borrow_reader=not has_stance)
+
+
+def fit_network(
+    examples: Sequence[Example], recipe: Recipe, scope: str, borrow_reader: bool = False
+) -> StreamNetwork:
+    """Train each part for which there are labels. A borrowed reader is the shipped one."""
     torch.manual_seed(recipe.seed)
     network = StreamNetwork(StreamConfig()).eval()
     saved = recipe.work / f"fit-{_fingerprint(examples, recipe)}.safetensors"
@@ -119,15 +134,14 @@ def _fit(everything: Sequence[Example], held_out: str | None, recipe: Recipe) ->
         return network
 
     def track(steps: Iterable[T], description: str) -> Iterable[T]:
-        scope = f"without {held_out}" if held_out else "on all events"
         return recipe.track(steps, f"Training {description} {scope}")
 
     if with_stance := [example for example in examples if example.n_stance_labels]:
         fit_reader(network.reader, with_stance, track)
-    elif not any(example.n_stance_labels for example in everything):
-        network.reader = load_model()[1].reader
-    threads = [example for example in examples if example.is_rumor is not None]
-    fit_threads(network, threads, recipe.epochs, track)
+    elif borrow_reader:
+        network.reader = StreamNetwork.restore(read_model(SHIPPED_MODEL)).reader
+    if threads := [example for example in examples if example.is_rumor is not None]:
+        fit_threads(network, threads, recipe.epochs, track)
     with replacing(saved) as draft:
         safetensors.torch.save_file(network.state_dict(), draft)
     return network
@@ -155,8 +169,7 @@ def _calibrate(network: StreamNetwork, folds: Sequence[Fold]) -> dict[str, Any]:
     }
     report = {}
     for name, (scores, labels, classes, columns) in heads.items():
-        losses = torch.stack([F.cross_entropy(scores / t, labels) for t in TEMPERATURES])
-        temperature = float(TEMPERATURES[losses.argmin()])
+        temperature = fit_temperature(scores, labels)
         network.temperatures[columns] = temperature
         report[name] = f1_report(scores.argmax(1), labels, classes)
         report[name]["temperature"] = round(temperature, 2)

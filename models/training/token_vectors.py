@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from models.atomic import replacing
-from models.encoder import Encoder, longest_first, take_by_length
+from models.encoder import Encoder, batches_by_length
 from models.progress import Track
 
 TEXTS_PER_FILE = 2048
@@ -37,11 +37,8 @@ def token_vectors(
 def _encode(encoder: Encoder, texts: list[str]) -> dict[str, Tensor]:
     posts = [encoder.tokenize(text) for text in texts]
     encoded: dict[int, Tensor] = {}
-    waiting = longest_first(posts)
-    while waiting:
-        batch = take_by_length(posts, waiting, TOKENS_PER_BATCH)
+    for batch in batches_by_length(posts, TOKENS_PER_BATCH):
         encoded.update(zip(batch, encoder.encode([posts[index] for index in batch]), strict=True))
-        del waiting[: len(batch)]
     rows = [encoded[index] for index in range(len(posts))]
     lengths = torch.tensor([len(row) for row in rows])
     return {"vectors": torch.cat(rows).half().cpu(), "lengths": lengths}

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from models.datasets.corpus import read_corpus
 from models.datasets.files import is_dataset
+from models.datasets.reading import read_corpus
 from models.errors import RumorwatchError
 from models.scores import Point
 from models.thread import Thread, build_threads
@@ -65,10 +65,7 @@ def _scored_files(
     settings: Settings, paths: Sequence[Path], bad_records: BadRecords, bars: Bars
 ) -> Iterator[tuple[Thread, list[Point]]]:
     threads = build_threads(read_reports(paths, bad_records.report, bars.track))
-    return (
-        (state.thread, state.curve())
-        for state in scored(threads, settings.model, settings.device, bars)
-    )
+    return ((state.thread, state.curve()) for state in scored(threads, settings, bars))
 
 
 def _labels(paths: Sequence[Path], bars: Bars) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from models.datasets.corpus import holds_conversations
+from models.datasets.reading import holds_conversations
 from models.errors import RumorwatchError
 from rumorwatch.downloads import download
 from rumorwatch.settings import cache_folder

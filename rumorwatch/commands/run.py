@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from rumorwatch.alerting import configured_alerting, configured_receivers
 from rumorwatch.connections import connect_database, find_broker, prepare
 from rumorwatch.home import Home
+from rumorwatch.scoring import configured_scorer
 from rumorwatch.settings import Settings
 from storage.database import transact
 from storage.health import forget_workers
@@ -43,12 +44,10 @@ def _ingest(settings: Settings, broker: Broker, engine: Engine) -> None:
 
 
 def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
-    from models.device import choose_device
-    from models.streaming.scorer import Scorer
     from stream.scorer import run_scorer
 
     alerting = configured_alerting()
-    run_scorer(broker, engine, Scorer(settings.model, choose_device(settings.device)), alerting)
+    run_scorer(broker, engine, configured_scorer(settings), alerting)
 
 
 def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 from models.thread import Thread, build_threads
 from rumorwatch.rendering import thread_table
+from rumorwatch.scoring import configured_scorer
+from rumorwatch.settings import Settings
 from rumorwatch.terminal import BadRecords, Bars, counted, results, tell
 from stream.inputs import read_reports
 
 if TYPE_CHECKING:
-    from models.streaming.state import ThreadState
-
-POSTS_PER_ROUND = 2000
+    from models.serving.state import ThreadState
 
 
-def score(paths: Sequence[Path], model: Path | None, device: str | None, as_json: bool) -> None:
+def score(settings: Settings, paths: Sequence[Path], as_json: bool) -> None:
     bad_records, rows = BadRecords(), []
     with Bars() as bars:
         threads = build_threads(read_reports(paths, bad_records.report, bars.track))
-        for state in scored(threads, model, device, bars):
+        for state in scored(threads, settings, bars):
             summary = _summary(state)
             if as_json:
                 bars.print_result(json.dumps(summary | _details(state)))
@@ -35,25 +35,10 @@ def score(paths: Sequence[Path], model: Path | None, device: str | None, as_json
     bad_records.fail_if_any()
 
 
-def scored(
-    threads: list[Thread], model: Path | None, device: str | None, bars: Bars
-) -> Iterator["ThreadState"]:
-    """The state of each thread that has a source, a batch of threads at a time."""
-    if not (threads := [thread for thread in threads if thread.source]):
-        return
-    # Imported late, so that a wrong path is refused before torch has loaded.
-    from models.device import choose_device
-    from models.streaming.scorer import Scorer
-
-    scorer = Scorer(model, choose_device(device))
-    states, n_posts = [], 0
-    for thread in bars.track(threads, "Scoring threads"):
-        states.append(scorer.new_state(thread))
-        n_posts += len(thread.timeline)
-        if n_posts >= POSTS_PER_ROUND or thread is threads[-1]:
-            scorer.catch_up(states)
-            yield from states
-            states, n_posts = [], 0
+def scored(threads: list[Thread], settings: Settings, bars: Bars) -> Iterator["ThreadState"]:
+    """The state of each thread that has a source."""
+    if whole := [thread for thread in threads if thread.source]:
+        yield from configured_scorer(settings).score_all(whole, bars.track)
 
 
 def _summary(state: "ThreadState") -> dict[str, Any]:
@@ -70,20 +55,28 @@ def _summary(state: "ThreadState") -> dict[str, Any]:
 
 
 def _details(state: "ThreadState") -> dict[str, Any]:
-    curve = state.curve()
-    total = sum(point.salience for point in curve)
+    curve, score = state.curve(), state.score()
     return {
         "posts": [
             {
                 "id": post.id,
                 "parent_id": post.tree_parent_id,
                 "stance": point.stance,
-                "attention": point.salience / total,
+                "attention": score.total_salience and point.salience / score.total_salience,
             }
             for post, point in zip(state.thread.timeline, curve, strict=True)
         ],
         "curve": [
             {"post_id": point.post_id, "n_posts": point.n_posts, **point.probabilities._asdict()}
             for point in curve
+        ],
+        "explanation": [
+            {
+                "rank": rank,
+                "post_id": evidence.post_id,
+                "weight": evidence.weight,
+                "tokens": [word._asdict() for word in evidence.words],
+            }
+            for rank, evidence in score.explanation.items()
         ],
     }

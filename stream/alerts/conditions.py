@@ -36,10 +36,14 @@ class Condition:
         return f"{self.metric} {self.comparison} {bound}"
 
     def holds(self, metrics: Metrics) -> bool:
-        return COMPARISONS[self.comparison](metrics[self.metric], self.bound)
+        value = metrics[self.metric]
+        # Only p_rumor can be missing, from a model that takes every claim for a rumor.
+        return COMPARISONS[self.comparison](1 if value is None else value, self.bound)
 
     def explain(self, metrics: Metrics) -> str:
         value = metrics[self.metric]
+        if value is None:
+            return f"{self.metric} is taken to be 1"
         if isinstance(value, str):
             return f"{self.metric} is {value}"
         return f"{self.metric} is {round(value, 3):g} ({self.comparison} {self.bound:g})"

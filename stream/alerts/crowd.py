@@ -8,7 +8,7 @@ from itertools import islice
 from models.scores import STANCES, Point, Probabilities, Stance
 from models.thread import Thread
 
-Metrics = dict[str, int | float | str]
+Metrics = dict[str, int | float | str | None]
 
 FRACTIONS = (*Probabilities._fields, *(f"{stance}_share" for stance in STANCES))
 COUNTS = ("posts", "authors", "growth", *(f"{stance}_authors" for stance in STANCES))

@@ -7,16 +7,13 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import torch
-
-from models.streaming.scorer import Scorer
 from rumorwatch.commands.demo import SAMPLE
 from rumorwatch.home import Home
 from storage.database import open_database
 from storage.schema import migrate
 from storage.tables import curve, explanations, posts, threads, trajectory
 from stream.inputs import read_reports
-from tests.builders import edit
+from tests.builders import edit, scorer_of
 from tests.cookbook import RECIPES
 from tests.integration.pipeline import Pipeline
 from tests.servers import running_postgres
@@ -56,7 +53,7 @@ def seconds(engine, sql):
 
 
 def main():
-    sample, scorer = list(read_reports([SAMPLE], print)), Scorer(None, torch.device("cpu"))
+    sample, scorer = list(read_reports([SAMPLE], print)), scorer_of()
     for spread in ("24 hours", "1 hour"):
         with TemporaryDirectory() as folder, running_postgres(Home(Path(folder))) as postgres:
             engine = open_database(postgres.url)

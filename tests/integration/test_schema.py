@@ -8,6 +8,7 @@ from models.errors import RumorwatchError
 from storage.database import open_database
 from storage.schema import migrate
 from storage.tables import SCHEMA, metadata
+from tests.builders import conversation
 from tests.sql import query, row_counts
 
 
@@ -37,3 +38,16 @@ def test_an_owner_who_may_not_create_roles_can_still_migrate(empty_database):
     engine = open_database(empty_database.url.set(username="modest").render_as_string())
     migrate(engine)
     assert row_counts(engine)["posts"] == 0
+
+
+def test_what_the_first_schema_stored_is_kept_by_an_upgrade(pipeline):
+    pipeline.feed(*conversation("s", 4))
+    before = query(pipeline.engine, "SELECT * FROM analytics.explanations ORDER BY rank")
+    query(pipeline.engine, "UPDATE rumorwatch.alembic_version SET version_num = '0001'")
+    query(pipeline.engine, "COMMENT ON COLUMN analytics.explanations.rank IS 'old'")
+    migrate(pipeline.engine)
+    assert query(pipeline.engine, "SELECT * FROM analytics.explanations ORDER BY rank") == before
+    [(comment,)] = query(
+        pipeline.engine, "SELECT col_description('analytics.explanations'::regclass, 4)"
+    )
+    assert "most important post" in comment

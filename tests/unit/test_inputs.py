@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from models.datasets.corpus import read_corpus
+from models.datasets.reading import read_corpus
 from models.errors import RumorwatchError
 from stream.events import MAX_RECORD_BYTES, format_event
 from stream.inputs import read_reports

@@ -2,26 +2,23 @@ import random
 from dataclasses import replace
 from datetime import timedelta
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.scores import Probabilities, assess, is_readable
-from models.streaming.scorer import Scorer
 from models.thread import Thread
-from tests.builders import NOON, TEXTS, chain, conversation, post, scored_from_scratch
-
-
-def assert_same_scores(state, expected):
-    def numbers(state):
-        return np.array([[*point.probabilities, point.salience] for point in state.curve()])
-
-    assert [(p.post_id, p.stance) for p in state.curve()] == [
-        (p.post_id, p.stance) for p in expected.curve()
-    ]
-    np.testing.assert_allclose(numbers(state), numbers(expected), atol=1e-5, rtol=1e-4)
+from tests.builders import (
+    NOON,
+    TEXTS,
+    assert_same_scores,
+    chain,
+    conversation,
+    post,
+    scored_from_scratch,
+    scorer_of,
+)
 
 
 @settings(max_examples=15)
@@ -63,7 +60,9 @@ def test_a_chain_5000_deep_scores_the_same_in_steps(scorer):
     posts = chain(5000)
     whole = scored_from_scratch(scorer, posts)["0"]
     stepwise = scorer.new_state(Thread("test", "0"))
-    stepwise.readings = whole.readings
+    stepwise.as_read = whole.as_read
+    for model, memory in stepwise.memories.items():
+        memory.readings = whole.memories[model].readings
     for start in range(0, 5000, 333):
         stepwise.thread.update(posts[start : start + 333])
         scorer.catch_up([stepwise])
@@ -75,10 +74,10 @@ def test_a_reply_costs_one_encoding_and_one_row(scorer):
     state = scored_from_scratch(scorer, earlier)["s"]
     sizes = []
     with (
-        scorer.encoder.network.register_forward_pre_hook(
+        scorer.models.veracity.encoder.network.register_forward_pre_hook(
             lambda _, args: sizes.append(len(args[0]))
         ),
-        scorer.network.register_forward_pre_hook(
+        scorer.models.veracity.network.register_forward_pre_hook(
             lambda _, args: sizes.append(len(args[0].vectors))
         ),
     ):
@@ -141,17 +140,19 @@ def test_running_out_of_memory_leads_to_smaller_batches(scorer, monkeypatch):
 
     monkeypatch.setattr(scorer, "batch_size", scorer.batch_size)
     with (
-        scorer.encoder.network.register_forward_pre_hook(
+        scorer.models.veracity.encoder.network.register_forward_pre_hook(
             lambda _, args: limit(args[0].numel(), 64)
         ),
-        scorer.network.register_forward_pre_hook(lambda _, args: limit(len(args[0].vectors), 8)),
+        scorer.models.veracity.network.register_forward_pre_hook(
+            lambda _, args: limit(len(args[0].vectors), 8)
+        ),
     ):
         assert_same_scores(scored_from_scratch(scorer, posts)["s"], expected)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_cuda_agrees_with_the_cpu(scorer):
-    posts, on_gpu = conversation("s", 60), Scorer(None, torch.device("cuda"))
+    posts, on_gpu = conversation("s", 60), scorer_of(device="cuda")
     assert_same_scores(
         scored_from_scratch(on_gpu, posts)["s"], scored_from_scratch(scorer, posts)["s"]
     )

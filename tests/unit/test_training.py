@@ -4,15 +4,14 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from models.datasets.corpus import read_corpus
+from models.datasets.reading import read_corpus
 from models.errors import RumorwatchError
+from models.files import read_model
 from models.progress import untracked
-from models.streaming.files import load_model
-from models.streaming.scorer import Scorer
 from models.training import recipe
 from models.training.metrics import f1_report
 from rumorwatch.cli import main
-from tests.builders import post, scored_from_scratch, write_pheme_thread
+from tests.builders import post, scored_from_scratch, scorer_of, write_pheme_thread
 
 RUMOR = "Unconfirmed reports of an explosion", ["That is false", "Any source?"]
 CHATTER = "I baked a lovely cake today", ["Looks delicious", "Well done"]
@@ -58,13 +57,13 @@ def test_a_trained_model_learns_and_is_served(data, tmp_path):
     assert "Rumor or not, unseen events     macro-F1 1.000" in result.stdout
     assert sorted(path.name for path in out.iterdir()) == ["model.json", "weights.safetensors"]
 
-    scorer = Scorer(out, torch.device("cpu"))
+    scorer = scorer_of(out)
     states = scored_from_scratch(
         scorer, [post("rumor", text=RUMOR[0]), post("cake", text=CHATTER[0])]
     )
     assert states["cake"].score().latest.probabilities.p_rumor < 0.2
     assert states["rumor"].score().latest.probabilities.p_false > 0.8
-    assert scorer.model != load_model()[0]
+    assert scorer.models.name != "stream-1b0329"
 
 
 def test_a_held_out_event_is_held_out_of_stance_training_too(data, tmp_path, monkeypatch):
@@ -85,16 +84,17 @@ def test_training_again_resumes(data, tmp_path, monkeypatch):
     torch.testing.assert_close(second.state_dict(), first.state_dict())
 
 
-def test_without_stance_labels_the_shipped_reader_is_kept(data, tmp_path):
+def test_without_stance_labels_the_shipped_reader_is_kept(data, tmp_path, scorer):
     (data / "train-key.json").unlink()
     network, _ = train(data, tmp_path / "work")
-    torch.testing.assert_close(network.reader.state_dict(), load_model()[1].reader.state_dict())
+    shipped = scorer.models.stance.network.reader
+    torch.testing.assert_close(network.reader.state_dict(), shipped.state_dict())
 
 
 def test_a_model_from_a_newer_version_is_refused(tmp_path):
     (tmp_path / "model.json").write_text('{"format": 2}')
     with pytest.raises(RumorwatchError, match="needs a newer version"):
-        load_model(tmp_path)
+        read_model(tmp_path)
 
 
 def test_macro_f1_by_hand():

@@ -1,0 +1,29 @@
+"""Serving the feature classifier, which tells a post's stance from the post alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.aker.features import Describer
+from models.aker.model import restore
+from models.files import SavedModel
+from models.post import Post
+from models.scores import STANCES
+from models.serving.model import STANCE_COLUMNS, Model, Reading, Stretch
+
+
+class AkerModel(Model):
+    reading_width = len(STANCES)
+    columns = STANCE_COLUMNS
+
+    def __init__(self, saved: SavedModel) -> None:
+        self.describer = Describer(saved.tensors["centres"].numpy())
+        self.classifier = restore(saved)
+
+    def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
+        stances = self.classifier.predict(list(self.describer.describe(posts)))
+        return [Reading(np.equal(STANCES, stance).astype(np.float32), []) for stance in stances]
+
+    def advance(self, stretches: Sequence[Stretch]) -> None:
+        for rows, start, stop in stretches:
+            rows["stance"][start:stop] = rows["vector"][start:stop].argmax(axis=1)

@@ -1,0 +1,119 @@
+"""The attention layer of every network here: Khoo et al. 2020, equations 1, 2, 6 and 7."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+# Sequences share a block if their lengths are within about this ratio.
+BLOCK_RATIO = 1.6
+
+
+class Block(NamedTuple):
+    """Groups of equal size, in each of which every query attends to the same rows."""
+
+    # [groups, queries] and [groups, keys]: indices of rows.
+    queries: Tensor
+    keys: Tensor
+    # [groups, keys]: false for padding.
+    visible: Tensor
+    # [groups, queries, keys]: what the key is to the query.
+    relations: Tensor | None = None
+
+
+class Layout(NamedTuple):
+    """Who attends to whom, for rows that lie in one flat tensor with no padding."""
+
+    blocks: list[Block]
+    # Where each row is among the queries of all the blocks.
+    places: Tensor
+
+    def flatten(self, by_block: list[Tensor]) -> Tensor:
+        """Turn one [groups, queries, ...] tensor per block into [rows, ...]."""
+        return torch.cat([part.flatten(0, 1) for part in by_block]).index_select(0, self.places)
+
+
+def within_sequences(lengths: NDArray[np.int64], device: torch.device) -> Layout:
+    """Rows are sequences laid end to end, and each attends to all of its own sequence."""
+    starts = np.cumsum(lengths) - lengths
+    size_classes = np.floor(np.log(lengths.clip(min=4)) / np.log(BLOCK_RATIO))
+    blocks, places, n_places = [], np.empty(lengths.sum(), np.int64), 0
+    for size_class in np.unique(size_classes):
+        members = size_classes == size_class
+        offsets = np.arange(lengths[members].max())
+        real = offsets < lengths[members, None]
+        rows = starts[members, None] + offsets * real
+        places[rows[real]] = n_places + np.flatnonzero(real)
+        n_places += real.size
+        indices = torch.from_numpy(rows).to(device)
+        blocks.append(Block(indices, indices, torch.from_numpy(real).to(device)))
+    return Layout(blocks, torch.from_numpy(places).to(device))
+
+
+class Attended(NamedTuple):
+    rows: Tensor
+    keys_values: Tensor
+    # [groups, heads, queries, keys] for each block.
+    weights: list[Tensor]
+
+
+class AttentionLayer(nn.Module):
+    """Multi-head attention and a feed-forward step. With relations, it is structure-aware."""
+
+    def __init__(
+        self, width: int, n_heads: int, n_relations: int, dropout: float, activation: nn.Module
+    ) -> None:
+        super().__init__()
+        self.n_heads = n_heads
+        self.norm = nn.LayerNorm(width)
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+        self.relation_keys = nn.Parameter(0.1 * torch.randn(n_relations, width // n_heads))
+        self.relation_values = nn.Parameter(0.1 * torch.randn(n_relations, width // n_heads))
+        self.output = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width),
+            nn.Linear(width, 2 * width),
+            activation,
+            nn.Linear(2 * width, width),
+            nn.Dropout(dropout),
+        )
+
+    def forward(self, rows: Tensor, layout: Layout, context: Tensor | None = None) -> Attended:
+        """`context` holds cached `keys_values`, which the blocks' keys count before the rows."""
+        normed = self.norm(rows)
+        queries, keys_values = self.query(normed), self.key_value(normed)
+        table = keys_values if context is None else torch.cat([context, keys_values])
+        parts = [self.attend(queries, table, block) for block in layout.blocks]
+        rows = rows + self.output(layout.flatten([mixed for mixed, _ in parts]))
+        weights = [block_weights for _, block_weights in parts]
+        return Attended(rows + self.feed_forward(rows), keys_values, weights)
+
+    def attend(self, queries: Tensor, keys_values: Tensor, block: Block) -> tuple[Tensor, Tensor]:
+        """Return the mixed values, [groups, queries, width], and the attention weights."""
+        queries = self._by_head(F.embedding(block.queries, queries))
+        keys, values = map(self._by_head, F.embedding(block.keys, keys_values).chunk(2, dim=-1))
+        queries = queries / queries.shape[-1] ** 0.5
+        scores = queries @ keys.mT
+        # There are few relations, so a query meets each one's vector once, not once per key.
+        relations = None if block.relations is None else block.relations[:, None].expand_as(scores)
+        if relations is not None:
+            scores = scores + (queries @ self.relation_keys.T).gather(-1, relations)
+        weights = scores.masked_fill(~block.visible[:, None, None], -torch.inf).softmax(-1)
+        mixed = weights @ values
+        if relations is not None:
+            shares = weights.new_zeros(*weights.shape[:-1], len(self.relation_values))
+            mixed = mixed + shares.scatter_add(-1, relations, weights) @ self.relation_values
+        return mixed.transpose(1, 2).flatten(2), weights
+
+    def _by_head(self, rows: Tensor) -> Tensor:
+        return torch.unflatten(rows, -1, (self.n_heads, -1)).transpose(1, 2)
+
+
+def sinusoids(n_positions: int, width: int) -> Tensor:
+    """The time-delay embedding, equations 8 and 9. It also marks the order of words."""
+    angles = torch.arange(n_positions)[:, None] / 10_000 ** (torch.arange(0, width, 2) / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)

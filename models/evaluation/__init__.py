@@ -1,0 +1,1 @@
+"""One harness that measures every model in the same way."""

@@ -1,0 +1,69 @@
+"""Running the rows of a table. Each fold's predictions are kept, so a run can be resumed."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from models.atomic import replacing
+from models.evaluation.baselines import BASELINES
+from models.evaluation.cases import Case, check_trainable
+from models.evaluation.methods import Method, Methods
+from models.evaluation.metrics import figures
+from models.evaluation.tables import TABLES, published
+from models.evaluation.tasks import Fold, Task, Tasks
+from models.progress import Track
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Harness:
+    tasks: Tasks
+    methods: Methods
+    work: Path
+    track: Track
+
+    def run_table(self, name: str, models: Sequence[str]) -> Result | None:
+        """None if the corpus lacks the table's data."""
+        table, rows = TABLES[name], []
+        for percent in table.percents or (0,):
+            task = table.task(self.tasks, percent)
+            if not task.folds:
+                return None
+            for model in (*(["commonest"] if table.percents else BASELINES), *models):
+                label = f"{model} {percent}%" if table.percents else model
+                paper = published().get(name, {}).get(label)
+                measured = self.run_row(task, self.methods.named(model), f"{name}: {label}")
+                rows.append({"model": label, "paper": paper and round(paper / 100, 4), **measured})
+        return {"name": name, "title": table.title, "measure": table.measure, "rows": rows}
+
+    def run_row(self, task: Task, method: Method, description: str) -> Result:
+        predicted = [
+            label
+            for fold in self.track(task.folds, description)
+            for label in self._predictions(task, fold, method)
+        ]
+        cases = [case for fold in task.folds for case in fold.test]
+        return {"settings": method.settings, **judge(cases, predicted, task.classes)}
+
+    def _predictions(self, task: Task, fold: Fold, method: Method) -> list[str]:
+        key = hashlib.sha256(f"{method.settings} {fold.fingerprint}".encode()).hexdigest()[:20]
+        path, checkpoint = self.work / f"{key}.json", self.work / f"{key}.checkpoint"
+        if not path.exists():
+            check_trainable(fold.train, fold.validation)
+            self.work.mkdir(parents=True, exist_ok=True)
+            predicted = method.predict(task, fold, checkpoint)
+            with replacing(path) as draft:
+                ids = (case.post.id for case in fold.test)
+                draft.write_text(json.dumps(dict(zip(ids, predicted, strict=True))))
+            checkpoint.unlink(missing_ok=True)
+        by_id = json.loads(path.read_bytes())
+        return [by_id[case.post.id] for case in fold.test]
+
+
+def judge(cases: Sequence[Case], predicted: Sequence[str], classes: Sequence[str]) -> Result:
+    labels, events = [case.label for case in cases], [case.event for case in cases]
+    return figures(labels, predicted, classes, events, [case.thread.id for case in cases])

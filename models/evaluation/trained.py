@@ -1,0 +1,55 @@
+"""Judging a saved model as it is served, with no training."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from models.architectures import STANCE_ARCHITECTURES, VERACITY_ARCHITECTURES
+from models.evaluation.cases import Case, Labelled, for_testing
+from models.evaluation.harness import Result, judge
+from models.evaluation.tasks import Task
+from models.files import read_model
+from models.progress import Track
+from models.scores import NON_RUMOR, STANCES, VERACITIES, Point
+from models.serving.loading import load_models
+from models.serving.scorer import Scorer
+
+
+def judge_model(
+    folder: Path, labelled: Labelled, device: torch.device, track: Track
+) -> list[Result]:
+    """A table for veracity and one for stance, where the model tells it and the data has it."""
+    saved, tables = read_model(folder), []
+    is_veracity = saved.arch in VERACITY_ARCHITECTURES
+    folders = (folder, None) if is_veracity else (None, folder)
+    scorer = Scorer(load_models(device, *folders))
+
+    def add(name: str, cases: list[Case], predicted: list[str], classes: Sequence[str]) -> None:
+        row = {"model": saved.name, "paper": None, **judge(cases, predicted, classes)}
+        tables.append({"name": name, "title": name.title(), "measure": "macro_f1", "rows": [row]})
+
+    threads = for_testing(labelled.veracity)
+    if NON_RUMOR not in saved.config.get("classes", [NON_RUMOR]):
+        threads = [case for case in threads if case.label != NON_RUMOR]
+    if is_veracity and threads:
+        non_rumors = [NON_RUMOR] * any(case.label == NON_RUMOR for case in threads)
+        task = Task((*VERACITIES, *non_rumors), [])
+        curves = _curves(scorer, threads, track)
+        scores = (curves[case.thread.id][-1].probabilities for case in threads)
+        predicted = [
+            task.label((p_rumor or 0) >= 0.5, VERACITIES[shares.index(max(shares))])
+            for p_rumor, *shares in scores
+        ]
+        add("veracity", threads, predicted, task.classes)
+    if saved.arch in STANCE_ARCHITECTURES and (
+        posts := labelled.held_out_stance or labelled.stance
+    ):
+        curves = _curves(scorer, posts, track)
+        add("stance", posts, [curves[c.thread.id][c.position].stance for c in posts], STANCES)
+    return tables
+
+
+def _curves(scorer: Scorer, cases: Sequence[Case], track: Track) -> dict[str, list[Point]]:
+    threads = list(dict.fromkeys(case.thread for case in cases))
+    return {state.thread.id: state.curve() for state in scorer.score_all(threads, track)}

@@ -1,0 +1,51 @@
+"""From a corpus to one of the paper's models, ready to serve."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from models.evaluation.cases import (
+    Labelled,
+    check_trainable,
+    fingerprint,
+    for_training,
+    split_validation,
+)
+from models.files import SavedModel
+from models.khoo.fit import Trainer, all_logits, make_examples
+from models.khoo.vectors import vectors_for
+from models.options import Options
+from models.progress import Track
+from models.scores import NON_RUMOR, VERACITIES
+from models.training.calibration import fit_temperature
+from models.training.metrics import f1_report
+
+
+def train(
+    labelled: Labelled, arch: str, options: Options, work: Path, device: torch.device, track: Track
+) -> tuple[SavedModel, dict[str, Any]]:
+    cases = for_training(labelled.veracity)
+    classes = [*VERACITIES, *[NON_RUMOR] * any(case.label == NON_RUMOR for case in cases)]
+    train, validation = split_validation(cases, options.seed)
+    check_trainable(train, validation, "threads with a veracity")
+    vectors = vectors_for(options.vectors, labelled.threads)
+    trainer = Trainer.of(arch, bool(options.time_delay), options, vectors, device)
+    key = hashlib.sha256(f"{trainer.settings} {fingerprint(train, validation)}".encode())
+    work.mkdir(parents=True, exist_ok=True)
+    checkpoint = work / f"{key.hexdigest()[:20]}.checkpoint"
+    model, scores = trainer.fit(classes, train, validation, checkpoint, track)
+
+    logits = all_logits(model, make_examples(model, validation)).cpu()
+    labels = torch.tensor([classes.index(case.label) for case in validation])
+    temperature = fit_temperature(logits, labels)
+    for parameter in model.network.cpu().head.parameters():
+        parameter.data /= temperature
+    return model.saved(), {
+        "settings": trainer.settings,
+        "threads": len(cases),
+        "validation_macro_f1_by_epoch": [round(score, 3) for score in scores],
+        "validation": f1_report(logits.argmax(1), labels, classes),
+        "temperature": round(temperature, 2),
+    }

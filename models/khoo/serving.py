@@ -1,0 +1,101 @@
+"""Serving the paper's models: each post is read once, and each reply costs a pass over them all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from models.architectures import PLAN_VARIANTS
+from models.files import SavedModel
+from models.khoo.model import ThreadClassifier
+from models.khoo.network import Shapes
+from models.khoo.words import tokenize
+from models.post import Post
+from models.scores import NON_RUMOR, VERACITIES, Word
+from models.serving.model import N_EVIDENCE, VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
+
+
+class WholeThreadModel(Model):
+    def __init__(self, saved: SavedModel, device: torch.device) -> None:
+        self.classifier = ThreadClassifier.restore(saved)
+        self.network = self.classifier.network.to(device)
+        self.sizes = self.network.sizes
+        self.has_attention = self.sizes.arch in PLAN_VARIANTS
+        self.n_reweighed = self.sizes.max_posts if self.has_attention else 0
+        self.reading_width = self.sizes.width
+        self.columns = [*VERACITY_COLUMNS, ("relevance", np.float32, (self.sizes.n_layers,))]
+
+    def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
+        readings, step = [], max(4 * batch_size // self.sizes.max_tokens, 1)
+        for start in range(0, len(posts), step):
+            batch = [tokenize(p.text, self.sizes.max_tokens) for p in posts[start : start + step]]
+            texts = self.classifier.vocabulary.encode(batch)
+            vectors, weights = self.network.read(texts)
+            shares = [] if weights is None else weights.tolist()
+            firsts = (np.cumsum(texts.lengths) - texts.lengths).tolist()
+            for tokens, first, vector in zip(batch, firsts, vectors.cpu().numpy(), strict=True):
+                weighted = zip(tokens, shares[first : first + len(tokens)], strict=False)
+                words = [Word(token.start, token.end, share) for token, share in weighted]
+                readings.append(Reading(vector.copy(), sorted(words, key=lambda w: -w.weight)))
+        return readings
+
+    def costs(self, start: int, stop: int) -> NDArray[np.int64]:
+        n_posts = np.arange(start, stop) + 1
+        return np.where(n_posts <= self.sizes.max_posts, n_posts, 1)
+
+    def advance(self, stretches: Sequence[Stretch]) -> None:
+        limit = self.sizes.max_posts
+        prefixes = [
+            rows[: position + 1]
+            for rows, start, stop in stretches
+            for position in range(start, min(stop, limit))
+        ]
+        if prefixes:
+            self._judge(prefixes)
+        for rows, start, stop in stretches:
+            if len(unread := rows[max(start, limit) : stop]):
+                unread["probabilities"], unread["salience"] = rows["probabilities"][limit - 1], 0
+
+    def _judge(self, prefixes: list[NDArray[np.void]]) -> None:
+        """Score each prefix as a thread of its own. A thread's longest one leaves the weights."""
+        vectors, parents, time_bins = (
+            np.concatenate([prefix[column] for prefix in prefixes])
+            for column in ("vector", "parent", "time_bin")
+        )
+        shapes = Shapes(parents, time_bins, np.array([len(prefix) for prefix in prefixes]))
+        logits, attention, relevance = self.network(self.network.tensor(vectors), shapes)
+        for prefix, score in zip(prefixes, self._probabilities(logits), strict=True):
+            prefix["probabilities"][-1] = score
+        if self.has_attention:
+            for column, values in (("salience", attention), ("relevance", relevance)):
+                parts = np.split(values.cpu().numpy(), shapes.lengths.cumsum()[:-1])
+                for prefix, part in zip(prefixes, parts, strict=True):
+                    prefix[column] = part
+
+    def _probabilities(self, logits: Tensor) -> NDArray[np.float64]:
+        logits, classes = logits.cpu().double(), self.classifier.classes
+        scores = np.full((len(logits), 1 + len(VERACITIES)), np.nan)
+        scores[:, 1:] = logits[:, [classes.index(name) for name in VERACITIES]].softmax(1).numpy()
+        if NON_RUMOR in classes:
+            scores[:, 0] = 1 - logits.softmax(1)[:, classes.index(NON_RUMOR)].numpy()
+        return scores
+
+    def explain(self, rows: NDArray[np.void]) -> Explanation:
+        if not self.has_attention:
+            return Explanation()
+        read = rows[: self.sizes.max_posts]
+        return Explanation(vote(read["relevance"]), int(read["salience"].argmax()), 1.0)
+
+
+def vote(relevance: NDArray[np.float32]) -> list[int]:
+    """Section 5.5: each layer votes for the reply that the most important post attends to most.
+
+    Equal votes, which few layers make common, go by the attention summed over the layers.
+    """
+    replies = relevance[1:]
+    if not len(replies):
+        return []
+    votes = np.bincount(replies.argmax(axis=0), minlength=len(replies))
+    return [1 + int(reply) for reply in np.lexsort((-replies.sum(axis=1), -votes))[:N_EVIDENCE]]

@@ -1,0 +1,21 @@
+"""spaCy's English pipeline, which is an optional install."""
+
+from functools import cache
+from typing import Any
+
+from models.errors import RumorwatchError
+
+SPACY_PIPELINE = "en_core_web_md"
+
+
+@cache
+def load_pipeline() -> Any:
+    try:
+        import spacy
+
+        return spacy.load(SPACY_PIPELINE, exclude=["lemmatizer", "senter"])
+    except (ImportError, OSError) as error:
+        raise RumorwatchError(
+            f"This needs spaCy and its pipeline {SPACY_PIPELINE}: install rumorwatch with the "
+            f"extra [aker], then run `python -m spacy download {SPACY_PIPELINE}`."
+        ) from error

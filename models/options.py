@@ -1,0 +1,15 @@
+"""What a user chooses about a model that is to be trained."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves a choice to the model or, in an evaluation, asks for every row."""
+
+    seed: int = 0
+    epochs: int | None = None
+    preset: str | None = None
+    vectors: str | None = None
+    time_delay: bool | None = None
+    classifier: str | None = None

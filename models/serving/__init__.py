@@ -1,0 +1,1 @@
+"""Keeping threads scored, whichever models do the scoring."""

@@ -1,0 +1,92 @@
+"""What the models remember of one thread, so that a new reply costs only its own work."""
+
+import math
+from datetime import datetime
+
+from models.post import Post
+from models.scores import STANCES, Evidence, Point, Probabilities, Score, assess, is_readable
+from models.serving.loading import Models
+from models.serving.model import Memory
+from models.thread import Thread
+
+
+class ThreadState:
+    """Change `thread`, let a Scorer catch up, then ask for `score` and `curve`."""
+
+    def __init__(self, thread: Thread, models: Models) -> None:
+        self.thread = thread
+        self.models = models
+        self.memories = {model: Memory(thread, model) for model in models.distinct}
+        # Each post as it was when the models read it.
+        self.as_read: dict[str, Post] = {}
+        self.event_times: list[datetime] = []
+        thread.n_settled = 0
+
+    @property
+    def n_pending(self) -> int:
+        return len(self.thread.timeline) - self.thread.n_settled if self.thread.source else 0
+
+    def unread(self) -> list[Post]:
+        """The posts that have not been encoded as they are now."""
+        pending = self.thread.timeline[self.thread.n_settled :] if self.n_pending else []
+        return [
+            post
+            for post in pending
+            if post.id not in self.as_read or self.as_read[post.id].content != post.content
+        ]
+
+    def forget(self, post_id: str) -> None:
+        self.as_read.pop(post_id, None)
+        for memory in self.memories.values():
+            memory.readings.pop(post_id, None)
+
+    def settle(self, stop: int) -> None:
+        """The models have written their outputs up to this position."""
+        del self.event_times[self.thread.n_settled :]
+        for position in range(self.thread.n_settled, stop):
+            self.event_times.append(
+                self.thread.event_time(position, self.event_times[-1] if position else None)
+            )
+        self.thread.n_settled = stop
+
+    def curve(self, start: int = 0, stop: int | None = None) -> list[Point]:
+        """The score after each post in time order, between these positions."""
+        timeline = self.thread.timeline
+        chosen = slice(start, len(timeline) if stop is None else stop)
+        readable = is_readable(timeline[0])
+        rows = self.memories[self.models.veracity].rows[chosen]
+        stances = self.memories[self.models.stance].rows["stance"][chosen]
+        scores = [
+            Probabilities(None if math.isnan(p_rumor) else p_rumor, *veracity)
+            for p_rumor, *veracity in rows["probabilities"].tolist()
+        ]
+        columns = zip(scores, stances.tolist(), rows["salience"].tolist(), strict=True)
+        return [
+            Point(
+                post_id=timeline[position].id,
+                n_posts=position + 1,
+                event_time=self.event_times[position],
+                probabilities=score,
+                assessment=assess(readable, position + 1, score),
+                stance=STANCES[stance],
+                salience=salience,
+            )
+            for position, (score, stance, salience) in enumerate(columns, start)
+        ]
+
+    def score(self) -> Score:
+        timeline, memory = self.thread.timeline, self.memories[self.models.veracity]
+        replies, most_important, total = self.models.veracity.explain(memory.rows[: len(timeline)])
+
+        def evidence(position: int) -> Evidence:
+            id, salience = timeline[position].id, float(memory.rows["salience"][position])
+            return Evidence(id, salience / (total or 1), memory.readings[id].words)
+
+        [latest] = self.curve(len(timeline) - 1)
+        return Score(
+            self.models.name,
+            latest,
+            [evidence(position) for position in replies],
+            None if most_important is None else evidence(most_important),
+            total,
+        )

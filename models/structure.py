@@ -1,0 +1,23 @@
+"""Where a post stands in its thread, in the terms that the networks take."""
+
+from datetime import timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.thread import Thread
+
+N_TIME_BINS = 100
+TIME_BIN = timedelta(minutes=10)
+NO_PARENT = -1
+
+
+def locate(thread: Thread, start: int, stop: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For these timeline positions: the position of each post's parent, and its time bin."""
+    parents, delays = [], []
+    for position, post in enumerate(thread.timeline[start:stop], start):
+        parent = thread.position(post.tree_parent_id)
+        # A parent dated after its child is left out, so that no score depends on a later post.
+        parents.append(NO_PARENT if parent is None or parent > position else parent)
+        delays.append((post.created_at - thread.timeline[0].created_at) // TIME_BIN)
+    return np.array(parents), np.clip(delays, 0, N_TIME_BINS - 1)

@@ -1,0 +1,139 @@
+"""The command line of `train` and `eval`, which share their options."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from models.architectures import (
+    ARCHITECTURES,
+    CLASSIFIERS,
+    KHOO_ARCHITECTURES,
+    PLAN_VARIANTS,
+    PRESETS,
+    VERACITY_ARCHITECTURES,
+)
+from models.evaluation.tables import TABLES
+from models.options import Options
+from rumorwatch.settings import Settings
+
+PATH = click.Path(path_type=Path, readable=False)
+PAPERS = {"khoo": KHOO_ARCHITECTURES, "aker": ("aker",)}
+APPLIES_TO = {
+    "epochs": VERACITY_ARCHITECTURES,
+    "preset": PLAN_VARIANTS,
+    "vectors": PLAN_VARIANTS,
+    "time_delay": PLAN_VARIANTS,
+    "classifier": ("aker",),
+}
+SHARED_OPTIONS = [
+    click.option(
+        "--data",
+        type=PATH,
+        multiple=True,
+        required=True,
+        help="PHEME, RumourEval, Twitter15/16 or the COVID-19 set. Repeat it to give several.",
+    ),
+    click.option("--epochs", type=click.IntRange(1), help="[default: the model's own]"),
+    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True),
+    click.option(
+        "--preset",
+        type=click.Choice(PRESETS),
+        help="PLAN's size: large is the paper's, and paper adds its schedule.  [default: small]",
+    ),
+    click.option(
+        "--vectors",
+        metavar="FILE",
+        help="PLAN's word vectors: a file in GloVe's format, or en_core_web_md for spaCy's.  "
+        "[default: learnt from the data]",
+    ),
+    click.option(
+        "--time-delay/--no-time-delay",
+        default=None,
+        help="PLAN's time-delay embedding.  [default: off in train, both in eval]",
+    ),
+    click.option(
+        "--classifier",
+        type=click.Choice(CLASSIFIERS),
+        help="For aker.  [default: tree in train, the paper's rows in eval]",
+    ),
+]
+
+
+def shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(SHARED_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.option("--arch", type=click.Choice(ARCHITECTURES), default="stream", show_default=True)
+@shared_options
+@click.option("--out", type=PATH, required=True, help="The folder for the model.")
+@click.option(
+    "--keep-work", is_flag=True, help="Keep the encoded posts and each fold's model in OUT."
+)
+@click.pass_obj
+def train(
+    settings: Settings,
+    /,
+    arch: str,
+    data: Sequence[Path],
+    out: Path,
+    keep_work: bool,
+    **chosen: Any,
+) -> None:
+    """Train a model. Run it again to resume."""
+    from rumorwatch.commands.train import train
+
+    train(arch, data, out, _options([arch], chosen), settings.device, keep_work)
+
+
+@click.command("eval")
+@click.option("--paper", type=click.Choice(list(PAPERS)), help="All the tables of this paper.")
+@click.option(
+    "--arch",
+    type=click.Choice(ARCHITECTURES),
+    multiple=True,
+    help="Repeat it to give several.  [default: the paper's, else stream]",
+)
+@click.option(
+    "--table",
+    type=click.Choice(list(TABLES)),
+    multiple=True,
+    help="Only this table. Repeat it to give several.  [default: all that the data allows]",
+)
+@click.option("--model", type=PATH, help="Judge this trained model on all the data, as it is.")
+@shared_options
+@click.option("--out", type=PATH, default="evaluation", show_default=True, help="A folder.")
+@click.pass_obj
+def evaluate(
+    settings: Settings,
+    /,
+    paper: str | None,
+    arch: Sequence[str],
+    table: Sequence[str],
+    model: Path | None,
+    data: Sequence[Path],
+    out: Path,
+    **chosen: Any,
+) -> None:
+    """Train and test models fold by fold, beside baselines and the papers' figures.
+
+    Prints tables, and writes results.json and plots to OUT. Run it again to resume.
+    """
+    from rumorwatch.commands.evaluate import Request, evaluate
+
+    if model and (paper or arch or table or any(chosen[name] is not None for name in APPLIES_TO)):
+        raise click.UsageError("--model trains nothing, so it goes with only --data and --out.")
+    architectures = list(dict.fromkeys(arch or PAPERS.get(paper or "", ["stream"])))
+    request = Request(paper, architectures, table, model)
+    evaluate(request, data, out, _options(architectures, chosen), settings.device)
+
+
+def _options(architectures: Sequence[str], chosen: dict[str, Any]) -> Options:
+    for name, able in APPLIES_TO.items():
+        if chosen[name] is not None and set(able).isdisjoint(architectures):
+            raise click.UsageError(f"--{name.replace('_', '-')} is only for {', '.join(able)}.")
+    return Options(**chosen)
