@@ -7,3 +7,11 @@ class RumorwatchError(Exception):
 
 class InvalidRecord(RumorwatchError):
     """One record cannot be used. The records around it still can."""
+
+
+# What reading JSON of the wrong shape can raise.
+MALFORMED = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
+
+
+def cause_of_malformed(error: Exception) -> str:
+    return f"the field {error} is missing" if isinstance(error, KeyError) else str(error)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -32,6 +32,10 @@ class Post:
     version: int = field(default=0, compare=False)
     received_at: datetime | None = field(default=None, compare=False)
 
+    @classmethod
+    def deletion(cls, platform: str, id: str) -> Self:
+        return cls(platform, id, deleted=True, arrived=False)
+
     @property
     def is_source(self) -> bool:
         return self.root_id == self.id or (self.parent_id is None and self.root_id is None)
@@ -58,6 +62,28 @@ class Post:
         return *place, self.text, self.author_id, self.lang, self.deleted
 
 
+@dataclass(frozen=True, slots=True)
+class AccountDeletion:
+    """Deletes every post of an author, also those that are reported later."""
+
+    platform: str
+    author_id: str
+
+
+Report = Post | AccountDeletion
+
+
+def as_events(post: Post) -> list[Post]:
+    """The post and its edit or its delete, apart, as each event says one thing."""
+    if not post.arrived or not (post.deleted or post.edited_at):
+        return [post]
+    if post.deleted:
+        # The delete goes first, so that the post is never shown with no text.
+        return [Post.deletion(post.platform, post.id), replace(post, deleted=False)]
+    edit = Post(post.platform, post.id, text=post.text, edited_at=post.edited_at, arrived=False)
+    return [replace(post, edited_at=None), edit]
+
+
 def merge(held: Post, news: Post) -> Post:
     """Combine two reports of one post, keeping the place of `held`.
 
@@ -78,12 +104,18 @@ def merge(held: Post, news: Post) -> Post:
     return _tombstone(post) if held.deleted or news.deleted else post
 
 
-def merge_all(reports: Iterable[Post]) -> dict[str, dict[str, Post]]:
+def merge_all(reports: Iterable[Report]) -> dict[str, dict[str, Post]]:
     """Reduce reports to one post each, by platform and then by id."""
     platforms: dict[str, dict[str, Post]] = {}
+    gone = set()
     for report in reports:
         posts = platforms.setdefault(report.platform, {})
-        posts[report.id] = merge(posts[report.id], report) if report.id in posts else report
+        if isinstance(report, AccountDeletion):
+            gone.add((report.platform, report.author_id))
+        else:
+            posts[report.id] = merge(posts[report.id], report) if report.id in posts else report
+    for platform, posts in platforms.items() if gone else ():
+        posts |= {id: _tombstone(p) for id, p in posts.items() if (platform, p.author_id) in gone}
     return platforms
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from models.placement import place
-from models.post import Post, merge_all
+from models.post import Post, Report, merge_all
 
 MAX_CLOCK_ERROR = timedelta(days=1)
 
@@ -95,7 +95,7 @@ class Thread:
         return bisect_left(self.timeline, _time_order(post), key=_time_order)
 
 
-def build_threads(reports: Iterable[Post]) -> list[Thread]:
+def build_threads(reports: Iterable[Report]) -> list[Thread]:
     """Build every thread from scratch, including fragments that have no source."""
     members: dict[tuple[str, str], list[Post]] = {}
     for platform, posts in merge_all(reports).items():

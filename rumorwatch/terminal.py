@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 # Control characters, line breaks, and the marks that reorder text.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+MAX_BAD_RECORDS_NAMED = 100
 # Results go to standard output, and everything else to standard error.
 results = Console(markup=False, emoji=False, highlight=False)
 notices = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -111,7 +112,10 @@ class BadRecords:
 
     def report(self, problem: str) -> None:
         self.count += 1
-        tell(problem)
+        if self.count <= MAX_BAD_RECORDS_NAMED:
+            tell(problem)
+        elif self.count == MAX_BAD_RECORDS_NAMED + 1:
+            tell("Further bad records are only counted.")
 
     def fail_if_any(self) -> None:
         if self.count:

@@ -92,9 +92,22 @@ def use_indexes(connection: Connection) -> None:
 
 def lock(connection: Connection, name: str) -> None:
     """Wait for a named lock, and hold it until the transaction ends."""
-    connection.execute(
-        select(func.pg_advisory_xact_lock(func.hashtextextended(f"rumorwatch {name}", 0)))
-    )
+    connection.execute(select(func.pg_advisory_xact_lock(_lock_key(name))))
+
+
+@contextmanager
+def sole_holder(engine: Engine, name: str) -> Iterator[bool]:
+    """Whether a named lock was free. It is then held for the block, or until the process dies."""
+    connection = engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+    try:
+        yield bool(connection.scalar(select(func.pg_try_advisory_lock(_lock_key(name)))))
+    finally:
+        connection.invalidate()
+        connection.close()
+
+
+def _lock_key(name: str) -> Any:
+    return func.hashtextextended(f"rumorwatch {name}", 0)
 
 
 def _parse(url: str) -> URL:

@@ -1,6 +1,6 @@
 """The ingest transaction: merge reports into posts, place them, and mark their threads as due."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from models.placement import place
-from models.post import Post, merge, merge_all
+from models.post import AccountDeletion, Post, Report, merge, merge_all
 from models.thread import ThreadRef
+from storage.accounts import with_deleted_accounts
 from storage.bulk import among, each, inserting, on_platform, records_like, write_rows
 from storage.database import lock, use_indexes
 from storage.tables import posts, threads
@@ -17,17 +18,19 @@ from storage.tables import posts, threads
 POST_COLUMNS = [posts.c[field.name] for field in fields(Post)]
 
 
-def store_reports(connection: Connection, reports: Iterable[Post]) -> list[ThreadRef]:
-    """Apply posts, edits and deletes. Applying them again changes nothing.
+def store_reports(connection: Connection, reports: Collection[Report]) -> list[ThreadRef]:
+    """Apply the reports. Applying them again changes nothing.
 
     Returns the threads to wake a scorer for. That includes those that an earlier delivery of the
     same reports left due, since its wake-up may never have been sent.
     """
     use_indexes(connection)
-    due = []
+    due, deletions = [], [report for report in reports if isinstance(report, AccountDeletion)]
     for platform, news in sorted(merge_all(reports).items()):
         # Two agents may hold the two halves of a thread, and each must see the other's.
         lock(connection, f"ingest {platform}")
+        gone = {d.author_id for d in deletions if d.platform == platform}
+        news = with_deleted_accounts(connection, platform, news, gone)
         due += _store_platform(connection, platform, news)
     return due
 

@@ -6,6 +6,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     Identity,
     Index,
@@ -76,6 +77,11 @@ posts = Table(
     Index("posts_by_parent", "parent_id"),
     Index("posts_by_root", "root_id"),
     Index("posts_by_thread", "thread_id", "version"),
+    Index("posts_by_author", "author_id"),
+)
+
+deleted_accounts = Table(
+    "deleted_accounts", metadata, key("author_id", Text), key("platform", Text)
 )
 
 threads = Table(
@@ -241,4 +247,52 @@ workers = Table(
     key("host", Text),
     key("pid", Integer),
     required("seen_at", Timestamp),
+)
+
+# One row per live source, such as bluesky or mastodon:example.org.
+sources = Table(
+    "sources",
+    metadata,
+    key("name", Text),
+    # Where to resume. Saved only once Kafka has everything before it.
+    required("position", JSONB, server_default="{}"),
+    required("state", Text, server_default="stopped"),
+    Column("detail", Text),
+    required("seen_at", Timestamp, server_default=text("now()")),
+    Column("last_event_at", Timestamp),
+    # Posts read on one UTC day, where the platform bills for them.
+    Column("usage_day", Date),
+    counter("usage"),
+    Column("daily_cap", BigInteger),
+)
+
+# Periods in which a source may have missed posts.
+gaps = Table(
+    "gaps",
+    metadata,
+    key("source", Text),
+    key("started_at", Timestamp),
+    key("reason", Text),
+    required("ended_at", Timestamp),
+)
+
+# Posts that a source has published or waits for, until they are in `posts`.
+expected_posts = Table(
+    "expected_posts",
+    metadata,
+    key("id", Text),
+    key("platform", Text),
+    required("since", Timestamp, server_default=text("now()")),
+)
+
+# Conversations whose posts a source has to ask its platform for.
+conversations = Table(
+    "conversations",
+    metadata,
+    key("source", Text),
+    key("id", Text),
+    required("active_at", Timestamp),
+    # When to ask next. Null if there is nothing to ask.
+    Column("due_at", Timestamp),
+    Index("conversations_due", "source", "due_at", postgresql_where=text("due_at IS NOT NULL")),
 )

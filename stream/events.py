@@ -9,13 +9,15 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from models.errors import InvalidRecord
-from models.post import Post
+from models.post import AccountDeletion, Post, Report
 from models.text import UNSTORABLE, storable
 from stream.validation import describe
 
 MAX_RECORD_BYTES = 512 * 1024
 MAX_ID_BYTES = 512
 PLATFORM = r"^[A-Za-z0-9_.:-]{1,64}$"
+# Such as 5.8E+17. A Reddit id can look like 1e234, so that is let through.
+ROUNDED_NUMBER = re.compile(r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{16,}[.,]0+")
 JSON_TYPES = {
     bool: "a boolean",
     int: "a number",
@@ -46,6 +48,8 @@ def _id(value: Any) -> str:
             raise ValueError("is a fraction or a number that has lost digits; write it as a string")
         value = int(value)
     id = str(value) if type(value) is int else _string(value).strip()
+    if ROUNDED_NUMBER.fullmatch(id):
+        raise ValueError("was rounded, as spreadsheets do to long numbers; export the ids as text")
     if UNSTORABLE.search(id):
         raise ValueError("holds a NUL or a lone surrogate")
     if not 0 < len(id.encode()) <= MAX_ID_BYTES:
@@ -84,10 +88,13 @@ Time = Annotated[datetime, BeforeValidator(_time)]
 
 class _Event(BaseModel):
     platform: Annotated[str, Field(pattern=PLATFORM), BeforeValidator(_platform)]
+
+
+class _AboutPost(_Event):
     id: Id
 
 
-class PostEvent(_Event):
+class PostEvent(_AboutPost):
     """A source post or a reply."""
 
     type: Literal["post"] = "post"
@@ -103,7 +110,7 @@ class PostEvent(_Event):
     url: Text | None = None
 
 
-class EditEvent(_Event):
+class EditEvent(_AboutPost):
     """New text for a post. Of several edits the newest wins."""
 
     type: Literal["edit"]
@@ -111,21 +118,32 @@ class EditEvent(_Event):
     edited_at: Time
 
 
-class DeleteEvent(_Event):
+class DeleteEvent(_AboutPost):
     """Removes a post's text and author for good."""
 
     type: Literal["delete"]
 
 
-EVENT_TYPES: dict[str, type[_Event]] = {"post": PostEvent, "edit": EditEvent, "delete": DeleteEvent}
+class AccountDeleteEvent(_Event):
+    """Deletes every post of an author for good, also those that arrive later."""
+
+    type: Literal["delete_account"]
+    author_id: Id
 
 
-def parse_event(record: bytes) -> Post:
-    """Return what the record reports of a post, or raise InvalidRecord, which never quotes it."""
-    fields = _json_object(record)
+EVENT_TYPES: dict[str, type[_Event]] = {
+    "post": PostEvent,
+    "edit": EditEvent,
+    "delete": DeleteEvent,
+    "delete_account": AccountDeleteEvent,
+}
+
+
+def event_from(fields: dict[str, Any]) -> Report:
+    """Return what the event reports, or raise InvalidRecord, which never quotes it."""
     kind = fields.get("type", "post")
     if not isinstance(kind, str) or kind not in EVENT_TYPES:
-        raise InvalidRecord("type must be post, edit or delete")
+        raise InvalidRecord("type must be post, edit, delete or delete_account")
     try:
         event = vars(EVENT_TYPES[kind].model_validate(fields))
     except ValidationError as error:
@@ -134,32 +152,49 @@ def parse_event(record: bytes) -> Post:
         )
         raise InvalidRecord(reason) from None
     del event["type"]
-    return Post(**event, arrived=kind == "post", deleted=kind == "delete")
+    if kind == "delete_account":
+        return AccountDeletion(**event)
+    post = Post(**event, arrived=kind == "post", deleted=kind == "delete")
+    # Escapes can make what we would publish six times as large as what we read.
+    loose_parts = post.text, post.url or "", post.lang or "", *(post.author or ())
+    may_be_large = sum(map(len, loose_parts)) > MAX_RECORD_BYTES / 8 or len(loose_parts) > 50
+    if may_be_large and len(format_event(post)) > MAX_RECORD_BYTES:
+        raise InvalidRecord(_too_large(MAX_RECORD_BYTES))
+    return post
 
 
-def format_event(post: Post) -> bytes:
-    """The record that `parse_event` reads as this report."""
-    kind = "post" if post.arrived else "delete" if post.deleted else "edit"
-    fields = {
-        name: getattr(post, name) for name in EVENT_TYPES[kind].model_fields if name != "type"
-    }
-    present = {
-        name: value for name, value in fields.items() if value is not None or name == "parent_id"
-    }
-    event = {"type": kind, **present}
-    return json.dumps(
-        event, ensure_ascii=False, separators=(",", ":"), default=datetime.isoformat
-    ).encode()
+def checked(report: Report) -> Report:
+    """The report as it would come out of Kafka."""
+    return event_from(_fields(report))
 
 
-def _json_object(record: bytes) -> dict[str, Any]:
-    if len(record) > MAX_RECORD_BYTES:
-        raise InvalidRecord(f"the record is too large: the limit is {MAX_RECORD_BYTES:,} bytes")
+def format_event(report: Report) -> bytes:
+    return json.dumps(_fields(report), ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def _fields(report: Report) -> dict[str, Any]:
+    kind = "delete_account"
+    if isinstance(report, Post):
+        kind = "post" if report.arrived else "delete" if report.deleted else "edit"
+    fields = {"type": kind}
+    for name in EVENT_TYPES[kind].model_fields:
+        if name != "type" and ((value := getattr(report, name)) is not None or name == "parent_id"):
+            fields[name] = value.isoformat() if isinstance(value, datetime) else value
+    return fields
+
+
+def _too_large(max_bytes: int) -> str:
+    return f"the record is too large: the limit is {max_bytes:,} bytes"
+
+
+def parse_json(record: bytes, max_bytes: int) -> Any:
+    if len(record) > max_bytes:
+        raise InvalidRecord(_too_large(max_bytes))
     if not record.strip():
         raise InvalidRecord("the record is empty")
     try:
         # Not strict, so that a raw NUL or tab inside a string does not cost the post.
-        value = json.loads(record.decode("utf-8-sig", "surrogatepass"), strict=False)
+        return json.loads(record.decode("utf-8-sig", "surrogatepass"), strict=False)
     except UnicodeDecodeError as error:
         raise InvalidRecord(f"not JSON: byte {error.start + 1} is not UTF-8") from None
     except json.JSONDecodeError as error:
@@ -171,6 +206,3 @@ def _json_object(record: bytes) -> dict[str, Any]:
         raise InvalidRecord("the JSON is nested too deeply") from None
     except ValueError:
         raise InvalidRecord("a number has too many digits") from None
-    if not isinstance(value, dict):
-        raise InvalidRecord(f"an event must be one JSON object, not {JSON_TYPES[type(value)]}")
-    return value

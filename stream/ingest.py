@@ -9,7 +9,8 @@ from models.thread import ThreadRef
 from storage.dead_letters import Record, store_dead_letters
 from storage.ingest import store_reports
 from stream.broker import CHANGED_TOPIC, Publisher
-from stream.events import parse_event
+from stream.events import MAX_RECORD_BYTES
+from stream.records import read_record
 from stream.worker import outlasting_outages
 
 
@@ -17,10 +18,15 @@ def ingest(records: Sequence[Record], engine: Engine, publisher: Publisher) -> N
     """Blocks until it is safe to acknowledge the records. Doing it twice is harmless."""
     reports, refused = [], []
     for record in records:
-        try:
-            reports.append(parse_event(record.payload))
-        except InvalidRecord as error:
-            refused.append((record, str(error)))
+        faults = []
+        for found in read_record(record.payload, MAX_RECORD_BYTES):
+            if isinstance(found, InvalidRecord):
+                faults.append(str(found))
+            else:
+                reports.append(found)
+        # The good posts of a payload are stored all the same.
+        if faults:
+            refused.append((record, faults[0]))
 
     def store() -> list[ThreadRef]:
         with engine.begin() as connection:

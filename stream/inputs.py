@@ -1,78 +1,101 @@
 """Reading the files given to `replay` and `score`."""
 
-import codecs
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 from models.datasets.files import is_dataset
 from models.datasets.reading import read_corpus
 from models.errors import InvalidRecord, RumorwatchError
-from models.post import Post, merge_all
+from models.post import Report, merge_all
 from models.progress import Track, untracked
-from stream.events import MAX_RECORD_BYTES, format_event, parse_event
+from stream.events import checked
+from stream.files.json_files import document_records, is_document, line_records
+from stream.files.lines import MAX_PAYLOAD_BYTES, STANDARD_INPUT, read_lines
+from stream.files.tables import TableOptions, find_header, read_rows
+from stream.records import read_record
+
+# Each with where it stands in its file.
+Findings = Iterator[tuple[int | str, Report | InvalidRecord]]
+# A table's header is looked for this far down.
+LINES_SAMPLED = 20
 
 
-def read_reports(
-    paths: Sequence[Path], on_bad_record: Callable[[str], None], track: Track = untracked
-) -> Iterator[Post]:
-    """Yield an event file in its own order and a data set in time order.
+@dataclass(frozen=True)
+class Files:
+    paths: Sequence[Path]
+    table_options: TableOptions = field(default_factory=TableOptions)
 
-    A bad record is described to `on_bad_record`, with its file and line, and skipped.
-    """
-    for path in paths:
-        if not path.exists():
-            raise RumorwatchError(f"There is no file or folder {path}.")
-    return _reports(paths, on_bad_record, track)
+    def read(
+        self, on_bad_record: Callable[[str], None], track: Track = untracked
+    ) -> Iterator[Report]:
+        """Yield a file's reports in its own order, and a data set's in time order.
 
+        A bad record is described to `on_bad_record`, with its file and line, and skipped.
+        """
+        for path in self.paths:
+            if path != STANDARD_INPUT and not path.exists():
+                raise RumorwatchError(f"There is no file or folder {path}.")
+        return chain.from_iterable(self._read(path, on_bad_record, track) for path in self.paths)
 
-def _reports(
-    paths: Sequence[Path], on_bad_record: Callable[[str], None], track: Track
-) -> Iterator[Post]:
-    for path in paths:
-        records = (
-            _dataset_records(path, on_bad_record, track)
+    def _read(
+        self, path: Path, on_bad_record: Callable[[str], None], track: Track
+    ) -> Iterator[Report]:
+        findings = (
+            _dataset(path, on_bad_record, track)
             if is_dataset(path)
-            else _file_records(path)
+            else _file(path, self.table_options)
         )
-        for where, record in records:
-            try:
-                report = parse_event(record)
-                # Escapes can make what we would publish six times as large as what we read.
-                yield (
-                    parse_event(format_event(report))
-                    if len(record) > MAX_RECORD_BYTES / 8
-                    else report
-                )
-            except InvalidRecord as error:
-                on_bad_record(f"{path}:{where}: {error}")
+        try:
+            for where, found in findings:
+                if isinstance(found, InvalidRecord):
+                    on_bad_record(f"{path}:{where}: {found}")
+                else:
+                    yield found
+        except InvalidRecord as error:
+            on_bad_record(f"{path}: {error}")
 
 
-def _dataset_records(
-    path: Path, on_bad_record: Callable[[str], None], track: Track
-) -> Iterator[tuple[str, bytes]]:
+def _dataset(path: Path, on_bad_record: Callable[[str], None], track: Track) -> Findings:
     """As events, so that a data set meets the same checks here as it would in Kafka."""
     platforms = merge_all(read_corpus([path], on_bad_record, track).posts)
     posts = (post for by_id in platforms.values() for post in by_id.values())
     for post in sorted(posts, key=lambda post: (post.created_at, post.id)):
-        yield f"post {post.id}", format_event(post)
+        try:
+            yield f"post {post.id}", checked(post)
+        except InvalidRecord as error:
+            yield f"post {post.id}", error
 
 
-def _file_records(path: Path) -> Iterator[tuple[str, bytes]]:
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(_bounded_lines(file), 1):
-                if line.removeprefix(codecs.BOM_UTF8).strip():
-                    yield str(number), line
-    except OSError as error:
-        raise RumorwatchError(f"Cannot read {path}: {error.strerror}.") from error
+def _file(path: Path, table_options: TableOptions) -> Findings:
+    """Raises InvalidRecord for a fault that leaves the rest of the file unreadable."""
+    with closing(read_lines(path)) as rest:
+        sample, filled = _first_lines(rest)
+        if not filled:
+            return
+        if "\0" in filled[0][:4]:
+            raise InvalidRecord("it is not UTF-8 text; save UTF-16 or a workbook as UTF-8 CSV")
+        lines = chain(sample, rest)
+        if not filled[0].startswith(("{", "[{")) and (header := find_header(sample, table_options)):
+            yield from read_rows(lines, header, table_options)
+            return
+        for number, record in (document_records if is_document(filled[:2]) else line_records)(
+            lines
+        ):
+            yield from ((number, found) for found in read_record(record, MAX_PAYLOAD_BYTES))
 
 
-def _bounded_lines(file: BinaryIO) -> Iterator[bytes]:
-    """Yield lines, with any that is too large cut just past the limit."""
-    limit = MAX_RECORD_BYTES + len(b"\r\n") + 1
-    while line := file.readline(limit):
-        rest = line
-        while rest and not rest.endswith(b"\n"):
-            rest = file.readline(limit)
-        yield line.removesuffix(b"\n").removesuffix(b"\r")
+def _first_lines(lines: Iterator[str]) -> tuple[list[str], list[str]]:
+    """Enough lines to tell the format, and those of them that have text."""
+    sample, filled = [], []
+    for line in lines:
+        sample.append(line)
+        if line.strip():
+            filled.append(line)
+            # A pipe that sends JSON Lines slowly is not waited for.
+            is_json_lines = filled[0].startswith("{") and not is_document([filled[0], ""])
+            if is_json_lines or len(filled) == LINES_SAMPLED or len(line) > MAX_PAYLOAD_BYTES:
+                break
+    return sample, filled

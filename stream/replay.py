@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from statistics import median_low
 
-from models.post import Post
+from models.post import AccountDeletion, Post, Report
 from stream.broker import POSTS_TOPIC, Publisher
 from stream.events import format_event
 
@@ -17,16 +17,19 @@ PLAUSIBLE_SPREAD = timedelta(days=365)
 MAX_HEAD_START = timedelta(hours=12)
 
 
-def publish_reports(publisher: Publisher, reports: Iterable[Post]) -> int:
+def publish_reports(publisher: Publisher, reports: Iterable[Report]) -> int:
     return publisher.publish(
         (POSTS_TOPIC, key, format_event(report)) for key, report in keyed(reports)
     )
 
 
-def keyed(reports: Iterable[Post]) -> Iterator[tuple[str, Post]]:
+def keyed(reports: Iterable[Report]) -> Iterator[tuple[str, Report]]:
     """Any key would do. These keep a conversation in one partition, and so in its order."""
     roots: dict[tuple[str, str | None], str] = {}
     for report in reports:
+        if isinstance(report, AccountDeletion):
+            yield report.platform, report
+            continue
         if len(roots) == MAX_REMEMBERED_POSTS:
             roots.clear()
         known = roots.get((report.platform, report.parent_id or report.id))
@@ -35,7 +38,7 @@ def keyed(reports: Iterable[Post]) -> Iterator[tuple[str, Post]]:
         yield f"{report.platform}/{root}", report
 
 
-def paced(reports: Iterable[Post], speed: float) -> Iterator[Post]:
+def paced(reports: Iterable[Report], speed: float) -> Iterator[Report]:
     """Yield reports `speed` times as fast as they happened, with their dates shifted to now."""
     timetable = schedule(list(reports), speed, datetime.now(UTC))
     start = time.monotonic()
@@ -44,7 +47,7 @@ def paced(reports: Iterable[Post], speed: float) -> Iterator[Post]:
         yield report
 
 
-def schedule(reports: Sequence[Post], speed: float, now: datetime) -> list[tuple[float, Post]]:
+def schedule(reports: Sequence[Report], speed: float, now: datetime) -> list[tuple[float, Report]]:
     """Give each report its seconds from the start, and move all dates by the same amount.
 
     Delays are kept, because scores depend on them. A delete, which has no date, and a report
@@ -65,7 +68,7 @@ def schedule(reports: Sequence[Post], speed: float, now: datetime) -> list[tuple
             due_s = (date - first).total_seconds() / speed
         # A date at either end of the calendar stays there.
         with suppress(OverflowError):
-            if date:
+            if date and isinstance(report, Post):
                 moved = date + shift
                 report = (
                     replace(report, created_at=moved)
@@ -76,5 +79,7 @@ def schedule(reports: Sequence[Post], speed: float, now: datetime) -> list[tuple
     return sorted(timetable, key=lambda pair: pair[0])
 
 
-def _date(report: Post) -> datetime | None:
+def _date(report: Report) -> datetime | None:
+    if isinstance(report, AccountDeletion):
+        return None
     return report.created_at if report.arrived else report.edited_at

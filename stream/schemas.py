@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from stream.events import DeleteEvent, EditEvent, PostEvent
+from stream.events import AccountDeleteEvent, DeleteEvent, EditEvent, PostEvent
 from stream.messages import AlertMessage, ErasureMessage, MergeMessage, ScoreMessage, WebhookBody
 
 TYPES: dict[str, Any] = {
-    "event": PostEvent | EditEvent | DeleteEvent,
+    "event": PostEvent | EditEvent | DeleteEvent | AccountDeleteEvent,
     "scores": ScoreMessage | MergeMessage | ErasureMessage,
     "alerts": AlertMessage,
     "webhook": WebhookBody,

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from models.datasets.corpus import Corpus
-from models.datasets.payloads import parse_reddit, parse_tweet
+from models.platforms import reddit, twitter
 from models.scores import STANCES, Veracity
 
 POST_FOLDERS = {"source-tweets", "reactions", "source-tweet", "replies"}
@@ -31,9 +31,12 @@ def add_file(corpus: Corpus, name: PurePosixPath, content: bytes) -> None:
         labels.update({id: stance for id, stance in key.items() if stance in STANCES})
     else:
         thread = name.parent.parent
-        parse = parse_reddit if "kind" in record else parse_tweet
-        if post := parse(record, thread.name):
-            corpus.posts.append(post)
+        if "kind" in record:
+            # A file also holds the replies to its post, which have files of their own.
+            own = (reddit.split(record) or [])[:1]
+            corpus.posts += [reddit.read_post(item, thread.name) for item in own]
+        else:
+            corpus.posts.append(twitter.read_status(record, thread.name))
         # PHEME's event names outrank RumourEval's, whose test threads have no event folder.
         if thread.parent.name in ("rumours", "non-rumours"):
             corpus.events[thread.name] = thread.parent.parent.name.removesuffix("-all-rnr-threads")

@@ -8,10 +8,8 @@ from pathlib import Path, PurePosixPath
 from models.datasets import covid, pheme, twitter15
 from models.datasets.corpus import Corpus
 from models.datasets.files import MAX_FILE_BYTES, read_files
-from models.errors import RumorwatchError
+from models.errors import MALFORMED, RumorwatchError, cause_of_malformed
 from models.progress import Track, untracked
-
-MALFORMED = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
 
 
 def read_corpus(
@@ -77,5 +75,4 @@ class _Reader:
         try:
             yield
         except (*MALFORMED, csv.Error) as error:
-            cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
-            self.on_bad_record(f"{where}: {cause}")
+            self.on_bad_record(f"{where}: {cause_of_malformed(error)}")

@@ -19,12 +19,12 @@ from storage.history import stored_curves
 from stream.alerts.backtest import backtest
 from stream.alerts.config import load_rules
 from stream.alerts.rules import Rule
-from stream.inputs import read_reports
+from stream.inputs import Files
 
 
 def run_backtest(
     settings: Settings,
-    paths: Sequence[Path],
+    files: Files,
     rules_path: Path | None,
     name: str | None,
     as_json: bool,
@@ -42,9 +42,11 @@ def run_backtest(
     fired: Counter[tuple[str, str]] = Counter()
     with Bars() as bars:
         curves = (
-            _scored_files(settings, paths, bad_records, bars) if paths else _stored(settings, bars)
+            _scored_files(settings, files, bad_records, bars)
+            if files.paths
+            else _stored(settings, bars)
         )
-        labels = _labels(paths, bars)
+        labels = _labels(files.paths, bars)
         for thread, curve in curves:
             label = labels.get(thread.id, "")
             totals[label] += 1
@@ -62,9 +64,9 @@ def _stored(settings: Settings, bars: Bars) -> Iterator[tuple[Thread, list[Point
 
 
 def _scored_files(
-    settings: Settings, paths: Sequence[Path], bad_records: BadRecords, bars: Bars
+    settings: Settings, files: Files, bad_records: BadRecords, bars: Bars
 ) -> Iterator[tuple[Thread, list[Point]]]:
-    threads = build_threads(read_reports(paths, bad_records.report, bars.track))
+    threads = build_threads(files.read(bad_records.report, bars.track))
     return ((state.thread, state.curve()) for state in scored(threads, settings, bars))
 
 

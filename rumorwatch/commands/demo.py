@@ -1,5 +1,6 @@
 """`rumorwatch demo`."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -22,7 +23,7 @@ from storage.database import transact
 from storage.reports import latest_alerts, points_after, thread_report
 from stream.backlog import wait_until_scored
 from stream.broker import Publisher
-from stream.events import parse_event
+from stream.events import event_from
 from stream.replay import paced, publish_reports
 
 SAMPLE = Path(__file__).parent.parent / "sample" / "fictional.jsonl"
@@ -36,7 +37,8 @@ def demo(settings: Settings, then_exit: bool) -> None:
             # Joined to a real Kafka, a throw-away database would swallow real events.
             settings = replace(settings, home=home, kafka=None, database_url=None)
         instance = stack.enter_context(running(settings))
-        posts = [parse_event(line) for line in SAMPLE.read_bytes().splitlines()]
+        events = (event_from(json.loads(line)) for line in SAMPLE.read_bytes().splitlines())
+        posts = [event for event in events if isinstance(event, Post)]
         refs = [ThreadRef(post.platform, post.id) for post in posts if post.is_source]
 
         results.print(

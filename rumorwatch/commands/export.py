@@ -11,14 +11,13 @@ from typing import Any, TextIO
 import click
 
 from models.atomic import replacing
+from models.text import FORMULA_STARTS
 from rumorwatch.connections import connect_database
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import Bars, plain
 from storage.export import exporting
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-# Spreadsheets run a cell that begins with one of these, in ASCII or full width, as a formula.
-FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 
 
 class _Null(int):

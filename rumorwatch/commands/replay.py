@@ -1,23 +1,22 @@
 """`rumorwatch replay`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
-from pathlib import Path
 
-from models.post import Post
+from models.post import Report
 from rumorwatch.connections import connect_database, find_broker
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import BadRecords, Bars, counted, tell
 from stream.backlog import wait_until_scored
 from stream.broker import Publisher, create_topics
-from stream.inputs import read_reports
+from stream.inputs import Files
 from stream.replay import paced, publish_reports
 
 
-def replay(settings: Settings, paths: Sequence[Path], speed: float | None, wait: bool) -> None:
+def replay(settings: Settings, files: Files, speed: float | None, wait: bool) -> None:
     bad_records = BadRecords()
     with Bars() as bars:
-        reports: Iterable[Post] = read_reports(paths, bad_records.report, bars.track)
+        reports: Iterable[Report] = files.read(bad_records.report, bars.track)
         broker = find_broker(settings)
         engine = connect_database(settings) if wait else None
         with broker.admin() as admin:

@@ -1,8 +1,7 @@
 """`rumorwatch score`."""
 
 import json
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from models.thread import Thread, build_threads
@@ -10,16 +9,16 @@ from rumorwatch.rendering import thread_table
 from rumorwatch.scoring import configured_scorer
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import BadRecords, Bars, counted, results, tell
-from stream.inputs import read_reports
+from stream.inputs import Files
 
 if TYPE_CHECKING:
     from models.serving.state import ThreadState
 
 
-def score(settings: Settings, paths: Sequence[Path], as_json: bool) -> None:
+def score(settings: Settings, files: Files, as_json: bool) -> None:
     bad_records, rows = BadRecords(), []
     with Bars() as bars:
-        threads = build_threads(read_reports(paths, bad_records.report, bars.track))
+        threads = build_threads(files.read(bad_records.report, bars.track))
         for state in scored(threads, settings, bars):
             summary = _summary(state)
             if as_json:

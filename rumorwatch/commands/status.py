@@ -1,6 +1,8 @@
 """`rumorwatch status`."""
 
 import json
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy.exc import DBAPIError
@@ -8,10 +10,11 @@ from sqlalchemy.exc import DBAPIError
 from models.errors import RumorwatchError
 from rumorwatch.connections import connect_database, find_broker, find_database_url
 from rumorwatch.settings import ROLES, Settings
-from rumorwatch.terminal import explain, results
+from rumorwatch.terminal import counted, explain, plain, results
 from storage import health
 from storage.analytics import ANALYST_ROLE
 from storage.database import public_url, transact
+from storage.sources import source_reports
 from stream.broker import ingest_lag, input_ends
 
 FIELDS = (
@@ -29,6 +32,7 @@ FIELDS = (
     "pending_webhooks",
     "failed_webhooks",
     "dead_letters",
+    "sources",
 )
 
 
@@ -45,11 +49,14 @@ def status(settings: Settings, as_json: bool) -> None:
     report["ready"] = not problems
 
     if as_json:
-        print(json.dumps(report | {"problems": problems}))
+        print(json.dumps(report | {"problems": problems}, default=datetime.isoformat))
     else:
+        sources = report.pop("sources") or []
         for name, value in report.items():
             if value is not None:
                 results.print(f"{name.replace('_', ' '):<17} {_readable(value)}", soft_wrap=True)
+        for line in (line for source in sources for line in _source_lines(source)):
+            results.print(plain(line), soft_wrap=True)
     if problems:
         raise RumorwatchError(problems[0])
 
@@ -78,8 +85,25 @@ def _check_database(settings: Settings, report: dict[str, Any]) -> None:
         report["pending_webhooks"] = health.count_deliveries(connection, "pending")
         report["failed_webhooks"] = health.count_deliveries(connection, "failed")
         report["dead_letters"] = health.count_dead_letters(connection)
+        report["sources"] = source_reports(connection)
     if idle := [role for role in ROLES if not workers[role]]:
         raise RumorwatchError(f"No worker is running for: {', '.join(idle)}.")
+
+
+def _source_lines(source: dict[str, Any]) -> Iterator[str]:
+    last = source["last_event_at"]
+    parts = [
+        source["state"] + (f" ({source['detail']})" if source["detail"] else ""),
+        f"last event {last:%Y-%m-%d %H:%M:%S} UTC" if last else "no event yet",
+    ]
+    if source["daily_cap"]:
+        parts.append(f"{source['posts_today']:,} of {source['daily_cap']:,} posts today")
+    if source["n_gaps"]:
+        parts.append(counted(source["n_gaps"], "gap"))
+    yield f"{'source':<17} {source['name']}: {', '.join(parts)}"
+    for gap in source["gaps"]:
+        period = f"{gap['started_at']:%Y-%m-%d %H:%M} to {gap['ended_at']:%Y-%m-%d %H:%M} UTC"
+        yield f"{'  gap':<17} {period}: {gap['reason']}"
 
 
 def _readable(value: object) -> str:

@@ -12,7 +12,7 @@ from rumorwatch.home import Home
 from storage.database import open_database
 from storage.schema import migrate
 from storage.tables import curve, explanations, posts, threads, trajectory
-from stream.inputs import read_reports
+from stream.inputs import Files
 from tests.builders import edit, scorer_of
 from tests.cookbook import RECIPES
 from tests.integration.pipeline import Pipeline
@@ -53,7 +53,7 @@ def seconds(engine, sql):
 
 
 def main():
-    sample, scorer = list(read_reports([SAMPLE], print)), scorer_of()
+    sample, scorer = list(Files([SAMPLE]).read(print)), scorer_of()
     for spread in ("24 hours", "1 hour"):
         with TemporaryDirectory() as folder, running_postgres(Home(Path(folder))) as postgres:
             engine = open_database(postgres.url)

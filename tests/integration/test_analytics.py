@@ -11,7 +11,7 @@ from rumorwatch.commands.demo import SAMPLE
 from storage.analytics import ANALYST_ROLE
 from storage.database import open_database
 from storage.tables import metadata
-from stream.inputs import read_reports
+from stream.inputs import Files
 from tests.builders import disputed, post, scored_from_scratch
 from tests.cookbook import RECIPES
 from tests.sql import column, query
@@ -25,7 +25,7 @@ def analyst(engine):
 @pytest.fixture
 def sample(pipeline):
     """The demo's conversations, ending just now, and imported in shuffled pieces."""
-    posts = list(read_reports([SAMPLE], pytest.fail))
+    posts = list(Files([SAMPLE]).read(pytest.fail))
     shift = datetime.now(UTC) - posts[-1].created_at
     posts = [replace(post, created_at=post.created_at + shift) for post in posts]
     shuffled = random.Random(0).sample(posts, len(posts))

@@ -1,19 +1,20 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import count
+from itertools import count, permutations
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import text
 
+from models.post import AccountDeletion
 from models.thread import ThreadRef, build_threads
 from storage.database import transact
 from storage.dead_letters import Record, store_dead_letters
 from storage.ingest import store_reports
 from tests.builders import chain, conversation, delete, deliveries, edit, post, tangled_reports
-from tests.sql import column, query
+from tests.sql import assert_stored_as_from_scratch, column, query
 
 platform_numbers = count()
 
@@ -109,3 +110,23 @@ def test_a_dead_letter_is_kept_once(engine):
     transact(engine, store_dead_letters, refused)
     sql = 'SELECT topic, partition, "offset", reason, n_bytes FROM analytics.dead_letters'
     assert query(engine, sql) == [("topic", 1, 2, "not JSON", 2)]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_deleted_account_loses_its_posts_whenever_they_arrive(pipeline, order):
+    reports = [
+        post("early", "s", minute=1, text="SECRET", author_id="gone"),
+        AccountDeletion("test", "gone"),
+        post("late", "early", minute=2, text="SECRET", author_id="gone"),
+    ]
+    standing = [post("s"), post("r", "late", minute=3, author_id="here")]
+    elsewhere = post("s", platform="other", author_id="gone")
+    pipeline.feed(*standing, elsewhere)
+    for index in order:
+        pipeline.feed(reports[index])
+    assert column(pipeline.engine, "SELECT post_id FROM analytics.posts ORDER BY 1") == [
+        "r",
+        "s",
+        "s",
+    ]
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, standing + reports)

@@ -1,14 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
+from sqlalchemy.schema import CreateSchema
 
 from models.errors import RumorwatchError
+from storage.analytics import publish_views
 from storage.database import open_database
 from storage.schema import migrate
 from storage.tables import SCHEMA, metadata
-from tests.builders import conversation
 from tests.sql import query, row_counts
 
 
@@ -40,14 +43,21 @@ def test_an_owner_who_may_not_create_roles_can_still_migrate(empty_database):
     assert row_counts(engine)["posts"] == 0
 
 
-def test_what_the_first_schema_stored_is_kept_by_an_upgrade(pipeline):
-    pipeline.feed(*conversation("s", 4))
-    before = query(pipeline.engine, "SELECT * FROM analytics.explanations ORDER BY rank")
-    query(pipeline.engine, "UPDATE rumorwatch.alembic_version SET version_num = '0001'")
-    query(pipeline.engine, "COMMENT ON COLUMN analytics.explanations.rank IS 'old'")
-    migrate(pipeline.engine)
-    assert query(pipeline.engine, "SELECT * FROM analytics.explanations ORDER BY rank") == before
-    [(comment,)] = query(
-        pipeline.engine, "SELECT col_description('analytics.explanations'::regclass, 4)"
+def test_what_the_first_schema_stored_is_kept_by_an_upgrade(empty_database):
+    config = Config()
+    config.set_main_option("script_location", "migrations:.")
+    with empty_database.begin() as connection:
+        connection.execute(CreateSchema(SCHEMA))
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        publish_views(connection)
+    query(
+        empty_database,
+        "INSERT INTO rumorwatch.posts (id, platform, created_at, text, deleted, arrived, "
+        "cuts_cycle, version, thread_id) "
+        "VALUES ('s', 'x', now(), 'kept', false, true, false, 1, 's')",
     )
-    assert "most important post" in comment
+    before = query(empty_database, "SELECT * FROM analytics.posts")
+    migrate(empty_database)
+    assert len(before) == 1
+    assert query(empty_database, "SELECT * FROM analytics.posts") == before

@@ -33,6 +33,7 @@ def test_score_json_has_the_documented_shape(tmp_path):
     assert list(line) == [
         *("platform", "thread_id", "model", "n_posts", "assessment"),
         *("p_rumor", "p_true", "p_false", "p_unverified", "evidence", "posts", "curve"),
+        "explanation",
     ]
     assert [p["id"] for p in line["posts"]] == ["s", "s-1", "s-3", "s-4", "s-5"]
     assert sum(p["attention"] for p in line["posts"]) == pytest.approx(1)
@@ -45,7 +46,7 @@ def test_score_names_a_bad_line_goes_on_and_fails(tmp_path):
     path.write_bytes(b"{}\n" + path.read_bytes())
     result = invoke("score", path, "--json")
     assert (result.exit_code, json.loads(result.stdout)["assessment"]) == (1, "too_early")
-    assert f"{path}:1: platform is missing" in result.stderr
+    assert f"{path}:1: it is neither an event nor a payload" in result.stderr
     assert "missing or deleted source: 1 post." in result.stderr
 
 

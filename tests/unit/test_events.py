@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.errors import InvalidRecord
-from stream.events import MAX_RECORD_BYTES, format_event, parse_event
+from models.post import AccountDeletion
+from stream.events import MAX_RECORD_BYTES, format_event
+from stream.records import read_record
 from stream.schemas import json_schema
 from tests.builders import delete, edit, post
 from tests.cookbook import DOCS
@@ -21,6 +23,13 @@ GOOD = {
     "created_at": "2026-03-01T10:04:00Z",
     "text": "hi",
 }
+
+
+def parse_event(record):
+    [found] = read_record(record, MAX_RECORD_BYTES)
+    if isinstance(found, InvalidRecord):
+        raise found
+    return found
 
 
 def record(without=None, **changes):
@@ -43,6 +52,7 @@ def record(without=None, **changes):
         ),
         edit("r", "new"),
         delete("r"),
+        AccountDeletion("test", "a"),
     ],
 )
 def test_a_formatted_report_reads_back(report):
@@ -79,7 +89,8 @@ def test_a_profile_keeps_only_its_counts():
         (b"", "the record is empty"),
         (b"{not json", "not JSON: Expecting property name .* at character 2"),
         (b'{"text": "caf\xe9"}', "byte 14 is not UTF-8"),
-        (b"[1]", "must be one JSON object, not an array"),
+        (b"[1]", "must be one JSON object, not a number"),
+        (b'{"colour": 1}', "neither an event nor a payload"),
         (b"[", "each event needs one line of its own"),
         (record() + record(), "each event needs one line of its own"),
         (b"[" * 100_000, "nested too deeply"),
@@ -87,12 +98,13 @@ def test_a_profile_keeps_only_its_counts():
         (record(text="x" * MAX_RECORD_BYTES), "too large"),
         (record(without="parent_id"), "parent_id is missing"),
         (record(without="text", id=None), "id must be a string, not null; text is missing"),
-        (record(type="like"), "type must be post, edit or delete"),
-        (record(type=["post"]), "type must be post, edit or delete"),
+        (record(type="like"), "type must be post, edit, delete or delete_account"),
+        (record(type=["post"]), "type must be post, edit, delete or delete_account"),
         (record(type="edit"), "edited_at is missing"),
         (record(text=5), "text must be a string, not a number"),
         (record(id=True), "id must be a string, not a boolean"),
         (record(id=5.5e17), "id is a fraction or a number that has lost digits"),
+        (record(id="5.8E+17"), "id was rounded"),
         (record(id=""), "id must have 1 to 512"),
         (record(id="😀" * 200), "id must have 1 to 512"),
         (record(parent_id="a\0"), "parent_id holds a NUL"),
@@ -131,6 +143,6 @@ def test_any_json_is_refused_or_storable(changes):
 def test_the_schema_accepts_the_documented_events_and_refuses_a_missing_parent():
     schema = jsonschema.Draft202012Validator(json_schema("event"))
     documented = re.findall(r"^{.*}$", (DOCS / "input.md").read_text(), re.MULTILINE)
-    assert [schema.is_valid(json.loads(line)) for line in documented] == [True] * 3
+    assert [schema.is_valid(json.loads(line)) for line in documented] == [True] * 4
     assert schema.is_valid(GOOD | {"id": 12, "parent_id": None})
     assert not schema.is_valid(json.loads(record(without="parent_id")))

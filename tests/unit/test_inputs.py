@@ -6,8 +6,9 @@ import pytest
 
 from models.datasets.reading import read_corpus
 from models.errors import RumorwatchError
-from stream.events import MAX_RECORD_BYTES, format_event
-from stream.inputs import read_reports
+from stream.events import format_event
+from stream.files.lines import MAX_PAYLOAD_BYTES
+from stream.inputs import Files
 from tests.builders import conversation, write_pheme_thread, write_tweet
 
 POSTS = conversation("s", 3)
@@ -17,7 +18,7 @@ RUMOR = {"is_rumour": "rumour", "misinformation": 0}
 
 def read(path):
     problems = []
-    return list(read_reports([path], problems.append)), problems
+    return list(Files([path]).read(problems.append)), problems
 
 
 @pytest.mark.parametrize(
@@ -37,12 +38,12 @@ def test_a_file_as_people_save_it(tmp_path, content):
 
 def test_bad_lines_are_named_and_the_rest_is_read(tmp_path):
     path = tmp_path / "events.jsonl"
-    path.write_bytes(b"\n".join([LINES[0], b"oops", b"x" * 3 * MAX_RECORD_BYTES, *LINES[1:]]))
+    path.write_bytes(b"\n".join([LINES[0], b"oops", b"x" * 3 * MAX_PAYLOAD_BYTES, *LINES[1:]]))
     posts, problems = read(path)
     assert posts == POSTS
     assert problems == [
         f"{path}:2: not JSON: Expecting value at character 1",
-        f"{path}:3: the record is too large: the limit is 524,288 bytes",
+        f"{path}:3: the record is too large: the limit is 16,777,216 bytes",
     ]
 
 
@@ -56,7 +57,7 @@ def test_a_line_that_would_outgrow_a_kafka_record_is_named_too(tmp_path):
 
 def test_a_missing_file_is_refused_before_any_other_is_read(tmp_path):
     with pytest.raises(RumorwatchError, match=r"no file or folder .*absent"):
-        read_reports([tmp_path, tmp_path / "absent"], print)
+        Files([tmp_path, tmp_path / "absent"]).read(print)
 
 
 @pytest.fixture
@@ -115,12 +116,12 @@ def test_a_bad_file_in_a_data_set_is_named_and_skipped(pheme):
     [broken] = pheme.rglob("102.json")
     broken.write_text('{"id": 102}')
     posts, problems = read(pheme)
-    assert problems == [f"{broken}: the field 'in_reply_to_status_id' is missing"]
+    assert problems == [f"{broken}: the field 'user' is missing"]
     assert len(posts) == 9
 
 
 def test_a_folder_with_no_conversations_is_refused(tmp_path):
-    with pytest.raises(RumorwatchError, match="holds no PHEME or RumourEval"):
+    with pytest.raises(RumorwatchError, match="holds no conversations of PHEME"):
         read(tmp_path)
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,11 @@ from typing import Any
 
 import click
 
-from rumorwatch import model_cli
-from rumorwatch.model_cli import PATH
+from rumorwatch.cli import alerts, models, sources
+from rumorwatch.cli.options import PATH, files_from, json_option, table_options
 from rumorwatch.settings import ROLES, Settings
 
 paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
-rule_option = click.option("--rule", help="Only the rule of this name.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 class Commands(click.Group):
@@ -43,8 +42,8 @@ def main(context: click.Context) -> None:
     context.obj = Settings.from_environment()
 
 
-main.add_command(model_cli.train)
-main.add_command(model_cli.evaluate)
+for command in (alerts.alerts, models.train, models.evaluate, sources.watch, sources.track):
+    main.add_command(command)
 
 
 @main.command()
@@ -84,24 +83,28 @@ def run(settings: Settings, role: str) -> None:
     help="Keep the original pace, this many times as fast, with dates shifted to now.",
 )
 @click.option("--wait", is_flag=True, help="Return once everything is scored.")
+@table_options
 @click.pass_obj
-def replay(settings: Settings, paths: tuple[Path, ...], speed: float | None, wait: bool) -> None:
-    """Publish event files or data sets to Kafka."""
+def replay(settings: Settings, /, speed: float | None, wait: bool, **files: Any) -> None:
+    """Publish events, platform exports, CSV or data sets to Kafka. The path - is standard input."""
     from rumorwatch.commands.replay import replay
 
-    replay(settings, paths, speed, wait)
+    if speed and math.isnan(speed):
+        raise click.UsageError("--speed must be a number.")
+    replay(settings, files_from(**files), speed, wait)
 
 
 @main.command()
 @paths_argument
 @click.option("--model", type=PATH, help="A folder that `train` wrote.")
 @json_option
+@table_options
 @click.pass_obj
-def score(settings: Settings, paths: tuple[Path, ...], model: Path | None, as_json: bool) -> None:
-    """Score event files or data sets with no services running."""
+def score(settings: Settings, /, model: Path | None, as_json: bool, **files: Any) -> None:
+    """Score whatever `replay` reads, with no services running."""
     from rumorwatch.commands.score import score
 
-    score(replace(settings, model=model or settings.model), paths, as_json)
+    score(replace(settings, model=model or settings.model), files_from(**files), as_json)
 
 
 @main.command()
@@ -178,78 +181,3 @@ def fetch(name: str, out: Path | None, url: str | None) -> None:
     from rumorwatch.commands.data import fetch_pheme
 
     click.echo(fetch_pheme(out, url))
-
-
-@main.group(invoke_without_command=True)
-@click.pass_context
-def alerts(context: click.Context) -> None:
-    """List the latest alerts, or test, mute and resend them."""
-    if not context.invoked_subcommand:
-        from rumorwatch.commands.alerts import list_alerts
-
-        list_alerts(context.obj)
-
-
-@alerts.command("test")
-def send_sample() -> None:
-    """Send a sample alert to every receiver."""
-    from rumorwatch.commands.alerts import send_sample
-
-    send_sample()
-
-
-@alerts.command()
-@click.argument("paths", nargs=-1, type=PATH)
-@click.option("--rules", type=PATH, help="Try this rule file, not RUMORWATCH_ALERTS.")
-@rule_option
-@json_option
-@click.pass_obj
-def backtest(
-    settings: Settings, paths: tuple[Path, ...], rules: Path | None, rule: str | None, as_json: bool
-) -> None:
-    """Say what the rules would have sent over stored history, or over PATHS. Sends nothing."""
-    from rumorwatch.commands.backtest import run_backtest
-
-    run_backtest(settings, paths, rules, rule, as_json)
-
-
-@alerts.command()
-@click.pass_obj
-def failed(settings: Settings) -> None:
-    """List the deliveries that have failed or are being retried."""
-    from rumorwatch.commands.alerts import list_failed
-
-    list_failed(settings)
-
-
-@alerts.command()
-@click.option("--receiver", help="Only this receiver's.")
-@click.pass_obj
-def resend(settings: Settings, receiver: str | None) -> None:
-    """Send failed deliveries again, now and with the same ids."""
-    from rumorwatch.commands.alerts import resend
-
-    resend(settings, receiver)
-
-
-@alerts.command()
-@click.argument("thread", required=False)
-@rule_option
-@click.option("--for", "duration", help="How long, such as 30m or 2d.  [default: until unmuted]")
-@click.pass_obj
-def mute(settings: Settings, thread: str | None, rule: str | None, duration: str | None) -> None:
-    """Keep a thread's or a rule's alerts from the webhooks. They are still recorded."""
-    from rumorwatch.commands.alerts import mute
-
-    mute(settings, thread, rule, duration)
-
-
-@alerts.command()
-@click.argument("thread", required=False)
-@rule_option
-@click.pass_obj
-def unmute(settings: Settings, thread: str | None, rule: str | None) -> None:
-    """Lift the mute that was set with the same thread and rule."""
-    from rumorwatch.commands.alerts import unmute
-
-    unmute(settings, thread, rule)

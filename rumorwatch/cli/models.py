@@ -1,6 +1,6 @@
 """The command line of `train` and `eval`, which share their options."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,9 @@ from models.architectures import (
 )
 from models.evaluation.tables import TABLES
 from models.options import Options
+from rumorwatch.cli.options import PATH, together
 from rumorwatch.settings import Settings
 
-PATH = click.Path(path_type=Path, readable=False)
 PAPERS = {"khoo": KHOO_ARCHITECTURES, "aker": ("aker",)}
 APPLIES_TO = {
     "epochs": VERACITY_ARCHITECTURES,
@@ -27,7 +27,7 @@ APPLIES_TO = {
     "time_delay": PLAN_VARIANTS,
     "classifier": ("aker",),
 }
-SHARED_OPTIONS = [
+shared_options = together(
     click.option(
         "--data",
         type=PATH,
@@ -58,13 +58,7 @@ SHARED_OPTIONS = [
         type=click.Choice(CLASSIFIERS),
         help="For aker.  [default: tree in train, the paper's rows in eval]",
     ),
-]
-
-
-def shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(SHARED_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 @click.command()

@@ -1,0 +1,68 @@
+"""Options that several commands have."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from stream.files.dates import DateOrder
+    from stream.inputs import Files
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+PATH = click.Path(path_type=Path, readable=False)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def together(*options: Decorator) -> Decorator:
+    def add_all(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add_all
+
+
+table_options = together(
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="FIELD=NAME",
+        help="CSV: the column that holds a field, such as text=body. Repeat it for others.",
+    ),
+    click.option(
+        "--platform", default="csv", show_default=True, help="CSV: for rows that name none."
+    ),
+    click.option("--timezone", help="CSV: for times that name none, such as UTC or Europe/Paris."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy"]), help="CSV: how to read 01/02/2026."
+    ),
+)
+
+
+def files_from(
+    paths: Sequence[Path],
+    columns: Sequence[str],
+    platform: str,
+    timezone: str | None,
+    date_order: "DateOrder | None",
+) -> "Files":
+    from zoneinfo import ZoneInfo
+
+    from stream.files.tables import FIELDS, TableOptions
+    from stream.inputs import Files
+
+    pairs = (column.partition("=") for column in columns)
+    mapping = {field.strip().lower(): name for field, _, name in pairs}
+    if not (mapping.keys() <= set(FIELDS) and all(mapping.values())):
+        raise click.UsageError(
+            f"--column takes FIELD=NAME, and the fields are {', '.join(FIELDS)}."
+        )
+    try:
+        zone = ZoneInfo("UTC" if timezone.lower() == "utc" else timezone) if timezone else None
+    except (KeyError, ValueError, OSError):
+        raise click.UsageError("--timezone takes a name such as UTC or Europe/Paris.") from None
+    return Files(paths, TableOptions(mapping, platform, zone, date_order))

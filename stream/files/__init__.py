@@ -1,0 +1,1 @@
+"""Reading files as people have them: JSON Lines, JSON documents and CSV."""

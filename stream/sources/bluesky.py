@@ -1,0 +1,165 @@
+"""Bluesky: Jetstream for what happens, and the public API for what happened before."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+from urllib.parse import urlencode
+
+from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from models.errors import InvalidRecord, RumorwatchError
+from models.platforms import bluesky
+from models.post import Post
+from storage import following
+from stream.events import parse_json
+from stream.files.lines import MAX_PAYLOAD_BYTES
+from stream.records import read_items, read_value
+from stream.sources import http
+from stream.sources.failures import Interrupted, Refused, failure_for
+from stream.sources.feed import Feed, usable
+from stream.sources.running import Chore
+from stream.sources.selection import Selector, Wanted
+
+JETSTREAM = "wss://jetstream1.us-east.bsky.network/subscribe"
+API = "https://public.api.bsky.app"
+POST_ADDRESS = re.compile(r"at://did:[a-z]+:[\w.:%-]+/app\.bsky\.feed\.post/[\w.:~-]+", re.ASCII)
+BATCH_S, BATCH_SIZE = 0.25, 2000
+# Events are in order only per account, and what was held in memory has to be seen again.
+REWIND_US = 60 * 10**6
+POSTS_PER_LOOKUP = 25
+LOOKUP_INTERVAL_S = 0.25
+THREAD_DEPTH = 50
+
+
+class BlueskySource:
+    def __init__(self, feed: Feed, wanted: Wanted, jetstream_url: str, api_url: str) -> None:
+        self.feed = feed
+        self.selector = Selector(wanted, feed.known)
+        self.jetstream_url = jetstream_url
+        self.api = http.Api("Bluesky", f"{api_url.rstrip('/')}/xrpc")
+        self.lookups = Chore(self._look_up_missing_sources, LOOKUP_INTERVAL_S)
+
+    def listen(self) -> NoReturn:
+        resumed_us = self.feed.position.get("time_us")
+        with self._connected(resumed_us) as socket:
+            self.feed.set_state("connected")
+            while True:
+                events = _receive(socket)
+                times = [e["time_us"] for e in events if isinstance(e.get("time_us"), int)]
+                # A cursor older than Jetstream's replay is moved up without a word.
+                if resumed_us and times and times[0] > resumed_us + REWIND_US:
+                    start, end = map(bluesky.from_microseconds, (resumed_us, times[0]))
+                    self.feed.gap(start, end, "Jetstream's replay does not reach that far back")
+                resumed_us = None if times else resumed_us
+                self._pass_on(events)
+                self.feed.advance(time_us=max([self.feed.position.get("time_us", 0), *times]))
+                self.lookups.run_if_due()
+
+    def fetch(self, post: str) -> str:
+        actor, _, key = post.partition("/")
+        try:
+            if not actor.startswith("did:"):
+                actor = self.api.get("/com.atproto.identity.resolveHandle", handle=actor)["did"]
+            uri = f"at://{actor}/{bluesky.COLLECTION}/{key}"
+            linked = self._thread(uri, depth=0)
+        except Refused as error:
+            raise RumorwatchError("Bluesky has no such post, or does not show it.") from error
+        chain = [report for report in usable(read_value(linked)) if isinstance(report, Post)]
+        if not chain:
+            raise RumorwatchError("Bluesky has no such post, or does not show it.")
+        root = chain[0].root_id or uri
+        # First, so that a running watcher takes the replies that come meanwhile.
+        self.feed.expect({root})
+        seen: set[str] = set()
+        # The linked post's own branch is not reached from the root if one above it is gone.
+        waiting = [*(post.id for post in chain), root]
+        while waiting:
+            with suppress(Refused):
+                waiting += self._fetch_below(waiting.pop(), seen)
+        return root
+
+    def close(self) -> None:
+        pass
+
+    def _fetch_below(self, uri: str, seen: set[str]) -> list[str]:
+        """Publish a post and its replies, and return those below which the answer was cut off."""
+        if uri in seen:
+            return []
+        nodes = list(bluesky.nodes(self._thread(uri, THREAD_DEPTH, parents=0)["thread"]))
+        self.feed.publish(usable(read_items("Bluesky", bluesky.read, [n["post"] for n in nodes])))
+        cut = [
+            n["post"]["uri"] for n in nodes if n["post"].get("replyCount") and "replies" not in n
+        ]
+        seen |= {node["post"]["uri"] for node in nodes}.difference(cut) | {uri}
+        return cut
+
+    def _thread(self, uri: str, depth: int, parents: int = THREAD_DEPTH) -> Any:
+        return self.api.get(
+            "/app.bsky.feed.getPostThread", uri=uri, depth=depth, parentHeight=parents
+        )
+
+    @contextmanager
+    def _connected(self, resumed_us: int | None) -> Iterator[ClientConnection]:
+        query: dict[str, Any] = {"wantedCollections": bluesky.COLLECTION}
+        if resumed_us:
+            query["cursor"] = resumed_us - REWIND_US
+        try:
+            with connect(
+                f"{self.jetstream_url}?{urlencode(query)}",
+                user_agent_header=http.USER_AGENT,
+                max_size=MAX_PAYLOAD_BYTES,
+                max_queue=BATCH_SIZE,
+                open_timeout=http.SILENCE_S,
+                close_timeout=1,
+            ) as socket:
+                yield socket
+        except InvalidStatus as error:
+            response = error.response
+            headers = {name.lower(): value for name, value in response.headers.raw_items()}
+            raise failure_for("Jetstream", response.status_code, headers) from error
+        except TimeoutError as error:
+            raise Interrupted("Jetstream went silent") from error
+        except (WebSocketException, OSError) as error:
+            cause = type(error).__name__
+            raise Interrupted(f"the connection to Jetstream failed ({cause})") from error
+
+    def _pass_on(self, events: list[Any]) -> None:
+        reports = self.selector.select(usable(read_value(events)))
+        posts = [report for report in reports if isinstance(report, Post)]
+        roots = {post.root_id for post in posts if post.root_id} - {post.id for post in posts}
+        if missing := roots - self.feed.known(roots):
+            now = datetime.now(UTC)
+            wanted = dict.fromkeys(filter(POST_ADDRESS.fullmatch, missing), now)
+            self.feed.query(following.follow, wanted, now)
+            self.feed.expect(missing)
+        self.feed.publish(reports)
+
+    def _look_up_missing_sources(self) -> None:
+        """They were posted before we listened, or too long before their first reply."""
+        if due := self.feed.query(following.due_conversations, POSTS_PER_LOOKUP):
+            try:
+                found = self.api.get("/app.bsky.feed.getPosts", uris=list(due))
+                self.feed.publish(usable(read_value(found)))
+            except Refused as error:
+                reason = f"Bluesky would not give some source posts (HTTP {error.status})"
+                self.feed.gap(min(due.values()), datetime.now(UTC), reason)
+            self.feed.query(following.unfollow, due)
+
+
+def _receive(socket: ClientConnection) -> list[dict[str, Any]]:
+    """The next event, and those that follow it closely."""
+    messages = [socket.recv(http.SILENCE_S, decode=False)]
+    until = time.monotonic() + BATCH_S
+    # A closed socket is reported by the next call, once these are published.
+    with suppress(TimeoutError, WebSocketException):
+        while len(messages) < BATCH_SIZE:
+            messages.append(socket.recv(max(until - time.monotonic(), 0), decode=False))
+    events = []
+    for message in messages:
+        with suppress(InvalidRecord):
+            events.append(parse_json(message, MAX_PAYLOAD_BYTES))
+    return [event for event in events if isinstance(event, dict)]

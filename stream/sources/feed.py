@@ -1,0 +1,100 @@
+"""A source's way out: its reports go to Kafka, and only then is its position saved."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection, Engine
+
+from models.errors import InvalidRecord
+from models.post import Post, Report
+from storage import following, sources
+from storage.database import transact
+from stream.broker import Publisher
+from stream.replay import publish_reports
+from stream.worker import Periodic, outlasting_outages
+
+P = ParamSpec("P")
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+SAVE_INTERVAL_S = 1.0
+HEARTBEAT_INTERVAL_S = 5.0
+
+
+class Feed:
+    def __init__(self, name: str, engine: Engine, publisher: Publisher) -> None:
+        self.name = name
+        self.platform = name.partition(":")[0]
+        self.engine = engine
+        self.publisher = publisher
+        self.position = self.query(sources.open_source)
+        self.n_published = 0
+        self.saving, self.tidying = Periodic(SAVE_INTERVAL_S), Periodic(60)
+
+    def query(
+        self, work: Callable[Concatenate[Connection, str, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run a transaction about this source, waiting out any outage."""
+        return self._transact(work, self.name, *args, **kwargs)
+
+    def known(self, ids: set[str]) -> set[str]:
+        return self._transact(following.known_posts, self.platform, ids) if ids else set()
+
+    def expect(self, ids: set[str]) -> None:
+        """Count these posts as ours from now on, before they are stored."""
+        if ids:
+            self._transact(following.expect_posts, self.platform, ids)
+
+    def publish(self, reports: Sequence[Report]) -> None:
+        """Blocks until Kafka has them."""
+        if reports:
+            self.expect({report.id for report in reports if isinstance(report, Post)})
+            outlasting_outages(partial(publish_reports, self.publisher, reports))
+            self.query(sources.update_source, last_event_at=datetime.now(UTC))
+            self.n_published += len(reports)
+
+    def advance(self, now: bool = False, **position: Any) -> None:
+        """All before this position is published. It is saved within a second, or now if asked."""
+        self.position |= position
+        if self.saving.is_due() or now:
+            self.query(sources.update_source, position=self.position, seen_at=datetime.now(UTC))
+        if self.tidying.is_due():
+            self._transact(following.drop_met_expectations)
+            if self.n_published:
+                log.info("Published so far: %s events.", f"{self.n_published:,}")
+
+    def set_state(self, state: str, detail: str | None = None) -> None:
+        self.query(sources.update_source, state=state, detail=detail, seen_at=datetime.now(UTC))
+
+    def gap(self, started_at: datetime, ended_at: datetime, reason: str) -> None:
+        log.warning(
+            "Posts may be missing since %s: %s.", f"{started_at:%Y-%m-%d %H:%M} UTC", reason
+        )
+        self.query(sources.record_gap, started_at, ended_at, reason)
+
+    def wait(self, seconds: float) -> None:
+        """Sleep, and go on showing that the source is alive."""
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            self.advance()
+            time.sleep(min(left, HEARTBEAT_INTERVAL_S))
+
+    def _transact(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return outlasting_outages(lambda: transact(self.engine, work, *args, **kwargs))
+
+
+def usable(findings: Iterable[Report | InvalidRecord]) -> list[Report]:
+    """Anyone can send a platform a broken post, so one is only logged."""
+    reports = []
+    for found in findings:
+        if isinstance(found, InvalidRecord):
+            log.warning("Skipped a post: %s.", found)
+        else:
+            reports.append(found)
+    return reports
