@@ -1,5 +1,7 @@
 """spaCy's English pipeline, which is an optional install."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -10,10 +12,16 @@ SPACY_PIPELINE = "en_core_web_md"
 
 @cache
 def load_pipeline() -> Any:
-    try:
+    with needing_the_extra():
         import spacy
 
         return spacy.load(SPACY_PIPELINE, exclude=["lemmatizer", "senter"])
+
+
+@contextmanager
+def needing_the_extra() -> Iterator[None]:
+    try:
+        yield
     except (ImportError, OSError) as error:
         raise RumorwatchError(
             f"This needs spaCy and its pipeline {SPACY_PIPELINE}: install rumorwatch with the "

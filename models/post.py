@@ -1,12 +1,14 @@
 """What is known of one post, and how two reports of it combine."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
+RETWEET = re.compile(r"RT @\w+:? ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,11 @@ class Post:
     def tree_parent_id(self) -> str | None:
         """The parent in the conversation tree. Following these never loops."""
         return None if self.is_source or self.cuts_cycle else self.parent_id
+
+    def is_retweet_of(self, source: "Post") -> bool:
+        """Whether this only repeats the source, as retweets in old data do."""
+        prefix = RETWEET.match(self.text)
+        return bool(source.text) and self.text[prefix.end() if prefix else 0 :] == source.text
 
     @property
     def links(self) -> tuple[bool, str | None, str | None]:

@@ -34,6 +34,12 @@ def run(*arguments, expect=0, **environment):
     return result.stderr if expect else result.stdout
 
 
+def evaluated_rows(out):
+    """By table and model."""
+    tables = (json.loads(path.read_text()) for path in out.glob("*.json"))
+    return {(table["name"], row["model"]): row for table in tables for row in table.get("rows", [])}
+
+
 def twitter15_record(id, label, tweets):
     """Every reply answers the source."""
     structure = [[4] + [1] * (len(tweets) - 1)]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.aker import lexicon
-from models.language import load_pipeline
+from models.language import load_pipeline, needing_the_extra
 from models.post import Post
 from models.text import LINK, MAX_CHARACTERS, MENTION
 
@@ -30,6 +30,8 @@ ENTITIES = {
 ELLIPSIS = re.compile(r"\.{3,}|…")
 # VADER's compound score, cut into the paper's five levels.
 SENTIMENT_LEVELS = (-0.6, -0.05, 0.05, 0.6)
+# VADER takes quadratic time on emoji.
+SENTIMENT_CHARACTERS = 400
 
 
 def cluster_words(seed: int) -> Vector:
@@ -44,7 +46,8 @@ def cluster_words(seed: int) -> Vector:
 class Describer:
     def __init__(self, centres: Vector) -> None:
         self.pipeline = load_pipeline()
-        from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+        with needing_the_extra():
+            from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
         self.sentiment = SentimentIntensityAnalyzer()
         vocab = self.pipeline.vocab
@@ -92,7 +95,7 @@ class Describer:
             if token.is_alpha and not token.ent_type and token.lower_ not in lexicon.ACRONYMS
         ]
         mean = _unit(np.mean(vectors, axis=0)) if vectors else None
-        compound = self.sentiment.polarity_scores(doc.text)["compound"]
+        compound = self.sentiment.polarity_scores(doc.text[:SENTIMENT_CHARACTERS])["compound"]
         return {
             "sentiment": sum(compound > level for level in SENTIMENT_LEVELS),
             **{name: 0 if mean is None else float(mean @ to) for name, to in self.themes.items()},

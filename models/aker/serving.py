@@ -25,5 +25,5 @@ class AkerModel(Model):
         return [Reading(np.equal(STANCES, stance).astype(np.float32), []) for stance in stances]
 
     def advance(self, stretches: Sequence[Stretch]) -> None:
-        for rows, start, stop in stretches:
+        for _, rows, start, stop in stretches:
             rows["stance"][start:stop] = rows["vector"][start:stop].argmax(axis=1)

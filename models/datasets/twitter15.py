@@ -19,7 +19,7 @@ LABELS: dict[str, dict[int, Veracity | None]] = {
     **{name: {0: "false", 1: "true", 2: "unverified", 3: None} for name in SETS},
     "pheme": {0: "true", 1: "false", 2: "unverified"},
 }
-IS_PARENT = 0
+PARENT, CHILD, UNKNOWN = 0, 1, 5
 # Only delays are published, so every source gets this date.
 START = datetime(2016, 1, 1, tzinfo=UTC)
 
@@ -58,16 +58,13 @@ def _posts(thread_id: str, record: dict[str, Any]) -> list[Post]:
     if not len(ids) == len(rows) == len(record["time_delay"]):
         raise ValueError("each tweet needs a time_delay and a row of the structure")
     posts = []
-    for number, (text, delay, row) in enumerate(
-        zip(texts, record["time_delay"], rows, strict=True)
-    ):
-        # Where all of a post's ancestors are marked, its parent is the last of them.
-        parents = [id for id, mark in zip(ids, row, strict=False) if mark == IS_PARENT]
+    for number, (text, delay) in enumerate(zip(texts, record["time_delay"], strict=True)):
+        parent = _parent(rows, number) if number else None
         posts.append(
             Post(
                 platform="x",
                 id=ids[number],
-                parent_id=parents[-1] if parents and number else None,
+                parent_id=None if parent is None else ids[parent],
                 root_id=thread_id,
                 # Milliseconds keep the order within a bin.
                 created_at=START + delay * TIME_BIN + timedelta(milliseconds=number),
@@ -75,3 +72,11 @@ def _posts(thread_id: str, record: dict[str, Any]) -> list[Post]:
             )
         )
     return posts
+
+
+def _parent(rows: list[list[int]], post: int) -> int | None:
+    """Where all of a post's ancestors are marked, its parent is the last of them."""
+    marked = [other for other, mark in enumerate(rows[post]) if mark == PARENT]
+    # About 2,400 links are marked only in the parent's row.
+    claiming = [i for i in range(post) if (rows[i][post], rows[post][i]) == (CHILD, UNKNOWN)]
+    return max(marked or claiming, default=None)

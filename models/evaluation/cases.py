@@ -2,7 +2,6 @@
 
 import hashlib
 import random
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,6 @@ from models.scores import NON_RUMOR
 from models.thread import Thread, build_threads
 
 VALIDATION_SHARE = 0.1
-RETWEET = re.compile(r"RT @\w+:? ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +47,7 @@ class Labelled:
                 0,
                 corpus.veracity[thread.id] or NON_RUMOR,
                 corpus.events[thread.id],
-                corpus.stories.get(thread.id, thread.id),
+                corpus.stories.get(tweet_id(thread), tweet_id(thread)),
             )
             for thread in self.threads
             if thread.id in corpus.veracity
@@ -77,12 +75,13 @@ class Labelled:
 
 def _without_retweets(thread: Thread) -> Thread:
     source, *replies = thread.timeline
+    kept = (reply for reply in replies if not reply.is_retweet_of(source))
+    return Thread(thread.platform, thread.id, [source, *kept])
 
-    def is_retweet(reply: Post) -> bool:
-        prefix = RETWEET.match(reply.text)
-        return bool(source.text) and reply.text[prefix.end() if prefix else 0 :] == source.text
 
-    return Thread(thread.platform, thread.id, [source, *(r for r in replies if not is_retweet(r))])
+def tweet_id(thread: Thread) -> str:
+    """Twitter15 and Twitter16 share threads with each other and with PHEME, behind a prefix."""
+    return thread.id.rpartition("-")[2]
 
 
 def _is_unanswered(case: Case) -> bool:

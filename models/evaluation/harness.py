@@ -1,8 +1,8 @@
 """Running the rows of a table. Each fold's predictions are kept, so a run can be resumed."""
 
-import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from models.evaluation.metrics import figures
 from models.evaluation.tables import TABLES, published
 from models.evaluation.tasks import Fold, Task, Tasks
 from models.progress import Track
+from models.resuming import work_key
 
 Result = dict[str, Any]
 
@@ -29,14 +30,16 @@ class Harness:
     def run_table(self, name: str, models: Sequence[str]) -> Result | None:
         """None if the corpus lacks the table's data."""
         table, rows = TABLES[name], []
+        # All at once, so that a wrong option is refused before anything is trained.
+        methods = {model: self.methods.named(model) for model in (*BASELINES, *models)}
         for percent in table.percents or (0,):
             task = table.task(self.tasks, percent)
             if not task.folds:
                 return None
-            for model in (*(["commonest"] if table.percents else BASELINES), *models):
+            for model, method in methods.items():
                 label = f"{model} {percent}%" if table.percents else model
                 paper = published().get(name, {}).get(label)
-                measured = self.run_row(task, self.methods.named(model), f"{name}: {label}")
+                measured = self.run_row(task, method, f"{name}: {label}")
                 rows.append({"model": label, "paper": paper and round(paper / 100, 4), **measured})
         return {"name": name, "title": table.title, "measure": table.measure, "rows": rows}
 
@@ -50,18 +53,20 @@ class Harness:
         return {"settings": method.settings, **judge(cases, predicted, task.classes)}
 
     def _predictions(self, task: Task, fold: Fold, method: Method) -> list[str]:
-        key = hashlib.sha256(f"{method.settings} {fold.fingerprint}".encode()).hexdigest()[:20]
+        key = work_key(method.settings, fold.fingerprint)
         path, checkpoint = self.work / f"{key}.json", self.work / f"{key}.checkpoint"
-        if not path.exists():
-            check_trainable(fold.train, fold.validation)
-            self.work.mkdir(parents=True, exist_ok=True)
-            predicted = method.predict(task, fold, checkpoint)
-            with replacing(path) as draft:
-                ids = (case.post.id for case in fold.test)
-                draft.write_text(json.dumps(dict(zip(ids, predicted, strict=True))))
-            checkpoint.unlink(missing_ok=True)
-        by_id = json.loads(path.read_bytes())
-        return [by_id[case.post.id] for case in fold.test]
+        ids = [case.post.id for case in fold.test]
+        # A power cut can leave the file empty.
+        with suppress(FileNotFoundError, ValueError):
+            by_id = json.loads(path.read_bytes())
+            return [by_id[id] for id in ids]
+        check_trainable(fold.train, fold.validation)
+        self.work.mkdir(parents=True, exist_ok=True)
+        predicted = method.predict(task, fold, checkpoint)
+        with replacing(path) as draft:
+            draft.write_text(json.dumps(dict(zip(ids, predicted, strict=True))))
+        checkpoint.unlink(missing_ok=True)
+        return predicted
 
 
 def judge(cases: Sequence[Case], predicted: Sequence[str], classes: Sequence[str]) -> Result:

@@ -3,7 +3,7 @@
 import torch
 
 from models.datasets.corpus import Corpus
-from models.evaluation.cases import Case, Labelled
+from models.evaluation.cases import Case, Labelled, tweet_id
 from models.evaluation.tasks import Fold, Task
 from models.scores import STANCES, VERACITIES
 from models.training.fit import final_logits, stance_logits
@@ -43,6 +43,5 @@ def predict(labelled: Labelled, task: Task, fold: Fold, recipe: Recipe) -> list[
 def _apart_from_test(cases: list[Case], fold: Fold) -> list[Case]:
     """When a thread or a whole event is tested, its stance labels are not trained on."""
     unseen_events = {case.event for case in fold.test} - {case.event for case in fold.train}
-    # Twitter15 and Twitter16 have some of RumourEval's threads, behind a prefix.
-    tested = {case.thread.id.rpartition("-")[2] for case in fold.test}
+    tested = {tweet_id(case.thread) for case in fold.test}
     return [c for c in cases if c.event not in unseen_events and c.thread.id not in tested]

@@ -62,7 +62,9 @@ class Tasks:
     def twitter(self, data_set: str) -> Task:
         """The five published folds. Each counts as an event."""
         folds = self.labelled.corpus.folds
-        cases = [c for c in self.labelled.veracity if c.event == data_set and c.thread.id in folds]
+        cases = _ungrouped(
+            c for c in self.labelled.veracity if c.event == data_set and c.thread.id in folds
+        )
         splits = _each_held_out(cases, lambda case: f"fold {folds[case.thread.id]}")
         prepared = (
             (name, for_training(rest), [replace(c, event=name) for c in for_testing(test)])
@@ -74,8 +76,7 @@ class Tasks:
         return self._task(VERACITIES, _each_held_out(self.pheme_rumors, _event))
 
     def pheme_at_random(self) -> Task:
-        # Validation is as random as the test, so a story may be on every side.
-        cases = [replace(case, group=case.thread.id) for case in self.pheme_rumors]
+        cases = _ungrouped(self.pheme_rumors)
         shuffled = random.Random(self.seed).sample(cases, len(cases))
         names = {case: f"fold {i % N_RANDOM_FOLDS}" for i, case in enumerate(shuffled)}
         return self._task(VERACITIES, _each_held_out(cases, names.__getitem__))
@@ -130,6 +131,11 @@ class Tasks:
             if rest and test
         ]
         return Task(classes, folds)
+
+
+def _ungrouped(cases: Iterable[Case]) -> list[Case]:
+    """Where the test is drawn at random, so is validation, and a story may be on every side."""
+    return [replace(case, group=case.thread.id) for case in cases]
 
 
 def _event(case: Case) -> str:

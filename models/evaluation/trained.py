@@ -11,7 +11,7 @@ from models.evaluation.harness import Result, judge
 from models.evaluation.tasks import Task
 from models.files import read_model
 from models.progress import Track
-from models.scores import NON_RUMOR, STANCES, VERACITIES, Point
+from models.scores import NON_RUMOR, STANCES, VERACITIES, Point, Probabilities
 from models.serving.loading import load_models
 from models.serving.scorer import Scorer
 
@@ -27,7 +27,9 @@ def judge_model(
 
     def add(name: str, cases: list[Case], predicted: list[str], classes: Sequence[str]) -> None:
         row = {"model": saved.name, "paper": None, **judge(cases, predicted, classes)}
-        tables.append({"name": name, "title": name.title(), "measure": "macro_f1", "rows": [row]})
+        tables.append(
+            {"name": name, "title": name.capitalize(), "measure": "macro_f1", "rows": [row]}
+        )
 
     threads = for_testing(labelled.veracity)
     if NON_RUMOR not in saved.config.get("classes", [NON_RUMOR]):
@@ -37,17 +39,22 @@ def judge_model(
         task = Task((*VERACITIES, *non_rumors), [])
         curves = _curves(scorer, threads, track)
         scores = (curves[case.thread.id][-1].probabilities for case in threads)
-        predicted = [
-            task.label((p_rumor or 0) >= 0.5, VERACITIES[shares.index(max(shares))])
-            for p_rumor, *shares in scores
-        ]
+        predicted = [_likeliest(score, task, saved.arch) for score in scores]
         add("veracity", threads, predicted, task.classes)
-    if saved.arch in STANCE_ARCHITECTURES and (
-        posts := labelled.held_out_stance or labelled.stance
-    ):
-        curves = _curves(scorer, posts, track)
-        add("stance", posts, [curves[c.thread.id][c.position].stance for c in posts], STANCES)
+    if saved.arch in STANCE_ARCHITECTURES:
+        # Apart, because a model may have been trained on the others.
+        parts = {"stance-held-out": labelled.held_out_stance, "stance": labelled.training_stance}
+        for name, posts in parts.items():
+            if curves := _curves(scorer, posts, track):
+                add(name, posts, [curves[c.thread.id][c.position].stance for c in posts], STANCES)
     return tables
+
+
+def _likeliest(score: Probabilities, task: Task, arch: str) -> str:
+    """Decided as in cross-validation: by two heads, or by one over all the classes."""
+    p_rumor, shares = score.p_rumor or 0, score[1:]
+    rival = p_rumor if arch == "stream" else p_rumor * max(shares)
+    return task.label(rival >= 1 - p_rumor, VERACITIES[shares.index(max(shares))])
 
 
 def _curves(scorer: Scorer, cases: Sequence[Case], track: Track) -> dict[str, list[Point]]:

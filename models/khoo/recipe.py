@@ -1,6 +1,5 @@
 """From a corpus to one of the paper's models, ready to serve."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from models.khoo.fit import Trainer, all_logits, make_examples
 from models.khoo.vectors import vectors_for
 from models.options import Options
 from models.progress import Track
+from models.resuming import work_key
 from models.scores import NON_RUMOR, VERACITIES
 from models.training.calibration import fit_temperature
 from models.training.metrics import f1_report
@@ -32,9 +32,7 @@ def train(
     check_trainable(train, validation, "threads with a veracity")
     vectors = vectors_for(options.vectors, labelled.threads)
     trainer = Trainer.of(arch, bool(options.time_delay), options, vectors, device)
-    key = hashlib.sha256(f"{trainer.settings} {fingerprint(train, validation)}".encode())
-    work.mkdir(parents=True, exist_ok=True)
-    checkpoint = work / f"{key.hexdigest()[:20]}.checkpoint"
+    checkpoint = work / f"{work_key(trainer.settings, fingerprint(train, validation))}.checkpoint"
     model, scores = trainer.fit(classes, train, validation, checkpoint, track)
 
     logits = all_logits(model, make_examples(model, validation)).cpu()

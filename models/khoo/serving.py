@@ -15,6 +15,7 @@ from models.khoo.words import tokenize
 from models.post import Post
 from models.scores import NON_RUMOR, VERACITIES, Word
 from models.serving.model import N_EVIDENCE, VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
+from models.structure import NO_PARENT
 
 
 class WholeThreadModel(Model):
@@ -25,7 +26,11 @@ class WholeThreadModel(Model):
         self.has_attention = self.sizes.arch in PLAN_VARIANTS
         self.n_reweighed = self.sizes.max_posts if self.has_attention else 0
         self.reading_width = self.sizes.width
-        self.columns = [*VERACITY_COLUMNS, ("relevance", np.float32, (self.sizes.n_layers,))]
+        self.columns = [
+            *VERACITY_COLUMNS,
+            ("is_read", np.bool_),
+            ("relevance", np.float32, (self.sizes.n_layers,)),
+        ]
 
     def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
         readings, step = [], max(4 * batch_size // self.sizes.max_tokens, 1)
@@ -46,25 +51,30 @@ class WholeThreadModel(Model):
         return np.where(n_posts <= self.sizes.max_posts, n_posts, 1)
 
     def advance(self, stretches: Sequence[Stretch]) -> None:
-        limit = self.sizes.max_posts
-        prefixes = [
-            rows[: position + 1]
-            for rows, start, stop in stretches
-            for position in range(start, min(stop, limit))
-        ]
+        limit, prefixes = self.sizes.max_posts, []
+        for thread, rows, start, stop in stretches:
+            # Retweets are left out, as they were in training.
+            source, new = thread.timeline[0], rows[start:stop]
+            new["is_read"] = [
+                position < limit and not (position and post.is_retweet_of(source))
+                for position, post in enumerate(thread.timeline[start:stop], start)
+            ]
+            new["salience"] = 0
+            prefixes += [rows[: position + 1] for position in range(start, min(stop, limit))]
         if prefixes:
             self._judge(prefixes)
-        for rows, start, stop in stretches:
-            if len(unread := rows[max(start, limit) : stop]):
-                unread["probabilities"], unread["salience"] = rows["probabilities"][limit - 1], 0
+        for _, rows, start, stop in stretches:
+            if stop > limit:
+                rows["probabilities"][max(start, limit) : stop] = rows["probabilities"][limit - 1]
 
     def _judge(self, prefixes: list[NDArray[np.void]]) -> None:
         """Score each prefix as a thread of its own. A thread's longest one leaves the weights."""
-        vectors, parents, time_bins = (
-            np.concatenate([prefix[column] for prefix in prefixes])
-            for column in ("vector", "parent", "time_bin")
+        read = [prefix[prefix["is_read"]] for prefix in prefixes]
+        vectors, time_bins = (
+            np.concatenate([rows[column] for rows in read]) for column in ("vector", "time_bin")
         )
-        shapes = Shapes(parents, time_bins, np.array([len(prefix) for prefix in prefixes]))
+        parents = np.concatenate([_parents_among_read(prefix) for prefix in prefixes])
+        shapes = Shapes(parents, time_bins, np.array([len(rows) for rows in read]))
         logits, attention, relevance = self.network(self.network.tensor(vectors), shapes)
         for prefix, score in zip(prefixes, self._probabilities(logits), strict=True):
             prefix["probabilities"][-1] = score
@@ -72,7 +82,7 @@ class WholeThreadModel(Model):
             for column, values in (("salience", attention), ("relevance", relevance)):
                 parts = np.split(values.cpu().numpy(), shapes.lengths.cumsum()[:-1])
                 for prefix, part in zip(prefixes, parts, strict=True):
-                    prefix[column] = part
+                    prefix[column][prefix["is_read"]] = part
 
     def _probabilities(self, logits: Tensor) -> NDArray[np.float64]:
         logits, classes = logits.cpu().double(), self.classifier.classes
@@ -85,8 +95,15 @@ class WholeThreadModel(Model):
     def explain(self, rows: NDArray[np.void]) -> Explanation:
         if not self.has_attention:
             return Explanation()
-        read = rows[: self.sizes.max_posts]
-        return Explanation(vote(read["relevance"]), int(read["salience"].argmax()), 1.0)
+        read = np.flatnonzero(rows["is_read"][: self.sizes.max_posts])
+        evidence = read[vote(rows["relevance"][read])].tolist()
+        return Explanation(evidence, int(read[rows["salience"][read].argmax()]), 1.0)
+
+
+def _parents_among_read(rows: NDArray[np.void]) -> NDArray[np.int64]:
+    places = np.where(rows["is_read"], rows["is_read"].cumsum() - 1, NO_PARENT)
+    parents = rows["parent"][rows["is_read"]]
+    return np.where(parents == NO_PARENT, NO_PARENT, places[parents])
 
 
 def vote(relevance: NDArray[np.float32]) -> list[int]:

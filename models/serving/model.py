@@ -52,12 +52,13 @@ class Memory:
         posts, rows = self.thread.timeline[start:stop], self.rows[start:stop]
         rows["vector"] = [self.readings[post.id].vector for post in posts]
         rows["parent"], rows["time_bin"] = locate(self.thread, start, stop)
-        return Stretch(self.rows, start, stop)
+        return Stretch(self.thread, self.rows, start, stop)
 
 
 class Stretch(NamedTuple):
     """A thread's rows, of which those from `start` to `stop` lack their outputs."""
 
+    thread: Thread
     rows: NDArray[np.void]
     start: int
     stop: int

@@ -55,16 +55,16 @@ class StreamModel(Model):
     def advance(self, stretches: Sequence[Stretch]) -> None:
         window = self.network.config.window
         spans, contexts = [], []
-        for rows, start, stop in stretches:
+        for _, rows, start, stop in stretches:
             spans.append(Span(rows["vector"], rows["parent"], rows["time_bin"], start, stop))
             contexts.append(rows["keys_values"][spans[-1].context(window)])
         context = torch.from_numpy(np.concatenate(contexts)).to(self.device)
         step = self.network(make_batch(spans, window, self.device), context)
-        ends = np.cumsum([stop - start for _, start, stop in stretches[:-1]], dtype=np.int64)
+        ends = np.cumsum([s.stop - s.start for s in stretches[:-1]], dtype=np.int64)
         outputs = step.stance_logits.argmax(-1), step.keys_values, step.votes
         by_thread = (np.split(output.cpu().numpy(), ends) for output in outputs)
         for stretch, stances, keys_values, votes in zip(stretches, *by_thread, strict=True):
-            rows, start, stop = stretch
+            _, rows, start, stop = stretch
             earlier = rows["vote_totals"][start - 1] if start else 0
             totals = earlier + votes.cumsum(axis=0, dtype=np.float64)
             new = rows[start:stop]

@@ -25,6 +25,7 @@ from models.errors import RumorwatchError
 from models.files import SHIPPED_MODEL, read_model, save_model
 from models.options import Options
 from models.progress import T, Track
+from models.resuming import work_key
 from models.scores import STANCES, VERACITIES
 from models.streaming.config import StreamConfig
 from models.streaming.network import StreamNetwork
@@ -153,7 +154,7 @@ def _fingerprint(examples: Sequence[Example], recipe: Recipe) -> str:
         digest.update(repr((example.is_rumor, example.veracity)).encode())
         for array in (example.parents, example.time_bins, example.stances, *example.tokens):
             digest.update(np.asarray(array).tobytes())
-    return digest.hexdigest()[:16]
+    return work_key(digest.hexdigest())
 
 
 def _calibrate(network: StreamNetwork, folds: Sequence[Fold]) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def train(
     multiple=True,
     help="Only this table. Repeat it to give several.  [default: all that the data allows]",
 )
-@click.option("--model", type=PATH, help="Judge this trained model on all the data, as it is.")
+@click.option("--model", type=PATH, help="Judge this trained model as it is, with no folds.")
 @shared_options
 @click.option("--out", type=PATH, default="evaluation", show_default=True, help="A folder.")
 @click.pass_obj
@@ -115,7 +115,7 @@ def evaluate(
 ) -> None:
     """Train and test models fold by fold, beside baselines and the papers' figures.
 
-    Prints tables, and writes results.json and plots to OUT. Run it again to resume.
+    Prints tables, and writes each to OUT as JSON and as a plot. Run it again to resume.
     """
     from rumorwatch.commands.evaluate import Request, evaluate
 

@@ -45,7 +45,7 @@ def evaluate(
     request: Request, data: Sequence[Path], out: Path, options: Options, device: str | None
 ) -> None:
     rows, bad_records = request.rows(options), BadRecords()
-    results: dict[str, Any] = {"options": asdict(options), "tables": []}
+    n_tables = 0
     with Bars() as bars:
         tasks = Tasks(Labelled(read_corpus(data, bad_records.report, bars.track)), options.seed)
         out.mkdir(parents=True, exist_ok=True)
@@ -56,7 +56,7 @@ def evaluate(
         from rumorwatch.plots import plot_table
 
         if request.paper == "khoo" and (statistics := describe_data(tasks)):
-            results["statistics"] = statistics
+            _save(statistics, out / "statistics.json")
             bars.print_result(statistics_table(statistics))
         chosen = choose_device(device)
         for table in (
@@ -66,15 +66,24 @@ def evaluate(
         ):
             bars.print_result(results_table(table))
             plot_table(table, out / f"{table['name']}.png")
-            results["tables"].append(table)
-            with replacing(out / "results.json") as draft:
-                draft.write_text(json.dumps(results, indent=1) + "\n")
-    if not results["tables"]:
+            _save(table | {"options": asdict(options)}, out / f"{table['name']}.json")
+            n_tables += 1
+    if not n_tables:
         raise RumorwatchError("The data has no labels that this model can be judged on.")
+    if "stream" in request.architectures and not (request.model or tasks.labelled.stance):
+        tell(
+            "The data has no stance labels, so the stream model's post reader was left untrained. "
+            "Add RumourEval to measure the model as it ships."
+        )
     if request.model:
         tell("These figures are a test only if the model was not trained on this data.")
     tell(f"The figures and their plots are in {out}.")
     bad_records.fail_if_any()
+
+
+def _save(figures: dict[str, Any], path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(figures, indent=1) + "\n")
 
 
 def _cross_validate(

@@ -11,7 +11,7 @@ from models.aker.features import Describer, profile
 from models.architectures import CLASSIFIERS
 from models.errors import RumorwatchError
 from tests.builders import post, scorer_of, write_events
-from tests.labelled import STANCE_OF, run, write_covid, write_pheme
+from tests.labelled import STANCE_OF, evaluated_rows, run, write_covid, write_pheme
 
 
 @pytest.fixture(scope="module")
@@ -105,9 +105,8 @@ def test_each_classifier_learns_and_is_served_whatever_the_profile(classifier, t
 def test_one_command_gives_the_papers_tables(tmp_path):
     data = "--data", write_pheme(tmp_path / "news"), "--data", write_covid(tmp_path / "covid")
     run("eval", "--paper", "aker", "--classifier", "tree", *data, "--out", tmp_path / "out")
-    tables = json.loads((tmp_path / "out" / "results.json").read_text())["tables"]
-    rows = {(table["name"], row["model"]): row for table in tables for row in table["rows"]}
-    assert len(tables) == 5
+    rows = evaluated_rows(tmp_path / "out")
+    assert len({table for table, _ in rows}) == 5
     assert rows["health", "tree"]["weighted_f1"]["pooled"] == 1
     assert rows["health", "tree"]["paper"] == 0.6545
     assert [rows["health-mixed", f"tree {percent}%"]["n"] for percent in (0, 10, 60)] == [

@@ -14,11 +14,12 @@ def test_twitter15_gives_its_tree_order_and_delays(tmp_path):
         "label": 3,
         "tweets": ["a &amp; b", "first", "second", "orphan"],
         "time_delay": [0, 2, 2, 99],
-        # With a row and a column for a tweet that is not there.
+        # With a row and a column for a tweet that is not there. Only the row of "first" says
+        # that "second" answers it.
         "structure": [
             [4, 1, 3, 5, 1],
             [0, 4, 1, 5, 3],
-            [2, 0, 4, 5, 3],
+            [2, 5, 4, 5, 3],
             [5, 5, 5, 4, 0],
             [0, 2, 2, 1, 4],
         ],

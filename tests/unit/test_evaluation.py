@@ -1,17 +1,18 @@
-import json
 import random
 
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
+from models import resuming
 from models.datasets.reading import read_corpus
 from models.evaluation import streaming
-from models.evaluation.cases import Labelled
+from models.evaluation.cases import Labelled, split_validation
 from models.evaluation.metrics import figures
 from models.evaluation.tables import TABLES
 from models.evaluation.tasks import Tasks
 from models.khoo import fit
 from tests.labelled import (
+    evaluated_rows,
     run,
     twitter15_record,
     write_covid,
@@ -23,11 +24,6 @@ from tests.labelled import (
 
 def tasks_of(*paths):
     return Tasks(Labelled(read_corpus(paths, pytest.fail)), seed=0)
-
-
-def rows_of(out):
-    tables = json.loads((out / "results.json").read_text())["tables"]
-    return {(table["name"], row["model"]): row for table in tables for row in table["rows"]}
 
 
 def test_measures_agree_with_scikit_learn():
@@ -78,6 +74,16 @@ def test_no_case_is_on_two_sides_of_any_fold(tmp_path):
             assert fold.name not in {case.event for case in fold.train + fold.validation}
 
 
+def test_a_thread_in_two_data_sets_is_on_one_side_of_validation(tmp_path):
+    for data_set in ("twitter15", "twitter16"):
+        write_fold(
+            tmp_path, 0, [twitter15_record(i, i % 4, ["a", "b"]) for i in range(100)], data_set
+        )
+    sides = split_validation(tasks_of(tmp_path).labelled.veracity, seed=0)
+    train, validation = ({case.thread.id.partition("-")[2] for case in side} for side in sides)
+    assert (len(validation), train & validation) == (10, set())
+
+
 def test_in_domain_training_posts_come_before_the_tested_ones(tmp_path):
     [fold] = tasks_of(write_covid(tmp_path)).health(70, with_news=False).folds
     latest = max(case.post.created_at for case in fold.train + fold.validation)
@@ -103,7 +109,7 @@ def test_a_run_prints_saves_plots_and_resumes(tmp_path, monkeypatch):
     data, out = write_twitter15(tmp_path / "data"), tmp_path / "out"
     command = "eval", "--paper", "khoo", "--arch", "plan", "--data", data, "--out", out
     printed = run(*command, "--no-time-delay")
-    rows = rows_of(out)
+    rows = evaluated_rows(out)
     assert {model: row["accuracy"]["pooled"] for (_, model), row in rows.items()} == pytest.approx(
         {"chance": 0.25, "commonest": 0.25, "source-only": 0.25, "plan": 1}, abs=0.1
     )
@@ -119,6 +125,9 @@ def test_a_run_prints_saves_plots_and_resumes(tmp_path, monkeypatch):
     write_fold(data, 1, [twitter15_record(f"new{i}", i % 2, ["a", "b"]) for i in range(4)])
     run(*command, "--no-time-delay", "--epochs", 1)
     assert len(trained) == 4
+    monkeypatch.setattr(resuming, "_code_digest", lambda: "a later version")
+    run(*command, "--no-time-delay", "--epochs", 1)
+    assert len(trained) == 6
 
 
 def test_the_streaming_model_never_trains_on_the_stances_of_a_tested_event(tmp_path, monkeypatch):
@@ -132,7 +141,7 @@ def test_the_streaming_model_never_trains_on_the_stances_of_a_tested_event(tmp_p
     tables = "--table", "rumor-events", "--table", "stance-events"
     run("eval", *tables, "--epochs", 30, "--data", write_pheme(tmp_path), "--out", tmp_path / "out")
     assert seen == [{"sydneysiege"}, {"ferguson"}] * 2
-    rows = rows_of(tmp_path / "out")
+    rows = evaluated_rows(tmp_path / "out")
     assert rows["rumor-events", "stream"]["macro_f1"]["pooled"] > 0.9
     assert rows["stance-events", "stream"]["macro_f1"]["pooled"] > 0.9
 
@@ -141,7 +150,7 @@ def test_a_trained_model_is_judged_as_it_is(tmp_path):
     data, model = write_twitter15(tmp_path / "data"), tmp_path / "model"
     run("train", "--arch", "bu-rvnn", "--data", data, "--out", model)
     run("eval", "--model", model, "--data", write_pheme(tmp_path / "other"), "--out", tmp_path)
-    [row] = rows_of(tmp_path).values()
+    [row] = evaluated_rows(tmp_path).values()
     assert (row["n"], row["accuracy"]["pooled"]) == (32, 1)
 
 

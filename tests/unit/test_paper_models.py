@@ -80,6 +80,16 @@ def test_posts_past_the_stated_maximum_get_a_stance_and_move_nothing(tmp_path):
     assert len({point.stance for point in curve[5:]}) > 1
 
 
+def test_retweets_are_left_out_in_serving_as_in_training(tmp_path):
+    scorer, posts = scorer_of(save_untrained(tmp_path, "sta-plan")), conversation("s", 6)
+    retweets = [post(f"rt{i}", "s", minute=i + 0.5, text=f"RT @a: {TEXTS[0]}") for i in range(6)]
+    plain, flooded = (
+        scored_from_scratch(scorer, p)["s"].score() for p in (posts, posts + retweets)
+    )
+    assert flooded.latest.probabilities == pytest.approx(plain.latest.probabilities, abs=1e-6)
+    assert [e.post_id for e in flooded.evidence] == [e.post_id for e in plain.evidence]
+
+
 def test_a_model_of_rumors_alone_has_no_p_rumor(tmp_path):
     model = save_untrained(tmp_path / "model", "plan", classes=VERACITIES)
     events = write_events(tmp_path / "posts.jsonl", conversation("s", 5))
