@@ -95,15 +95,23 @@ def lock(connection: Connection, name: str) -> None:
     connection.execute(select(func.pg_advisory_xact_lock(_lock_key(name))))
 
 
-@contextmanager
-def sole_holder(engine: Engine, name: str) -> Iterator[bool]:
-    """Whether a named lock was free. It is then held for the block, or until the process dies."""
-    connection = engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-    try:
-        yield bool(connection.scalar(select(func.pg_try_advisory_lock(_lock_key(name)))))
-    finally:
-        connection.invalidate()
-        connection.close()
+class SessionLock:
+    """A named lock that lasts until it is closed or its process dies."""
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.connection = engine.connect()
+        self.name = name
+
+    def hold(self) -> bool:
+        """Whether it is ours. A restart of Postgres frees it, so ask again from time to time."""
+        with self.connection.begin():
+            return bool(
+                self.connection.scalar(select(func.pg_try_advisory_lock(_lock_key(self.name))))
+            )
+
+    def close(self) -> None:
+        self.connection.invalidate()
+        self.connection.close()
 
 
 def _lock_key(name: str) -> Any:

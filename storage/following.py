@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, select, union
 
@@ -11,6 +12,13 @@ from storage.tables import conversations, expected_posts, posts
 
 # Longer than the input topic keeps a record.
 MAX_EXPECTATION = timedelta(days=8)
+
+
+class Conversation(NamedTuple):
+    id: str
+    # When it last had a post.
+    active_at: datetime
+    fetched_until: datetime | None
 
 
 def known_posts(connection: Connection, platform: str, ids: Collection[str]) -> set[str]:
@@ -54,19 +62,20 @@ def follow(
         )
 
 
-def due_conversations(connection: Connection, source: str, limit: int) -> dict[str, datetime]:
-    """Longest due first, each with when it last had a post."""
-    query = select(conversations.c.id, conversations.c.active_at).where(
+def due_conversations(connection: Connection, source: str, limit: int) -> list[Conversation]:
+    """Longest due first."""
+    query = select(*conversations.c[Conversation._fields]).where(
         conversations.c.source == source, conversations.c.due_at <= func.now()
     )
-    return dict(connection.execute(query.order_by(conversations.c.due_at).limit(limit)).all())
+    rows = connection.execute(query.order_by(conversations.c.due_at).limit(limit))
+    return [Conversation(*row) for row in rows]
 
 
-def set_due(
-    connection: Connection, source: str, ids: Collection[str], due_at: datetime | None
+def update_conversations(
+    connection: Connection, source: str, ids: Collection[str], /, **times: datetime | None
 ) -> None:
     these = conversations.c.source == source, among(conversations.c.id, ids)
-    connection.execute(conversations.update().where(*these).values(due_at=due_at))
+    connection.execute(conversations.update().where(*these).values(**times))
 
 
 def unfollow(connection: Connection, source: str, ids: Collection[str]) -> None:

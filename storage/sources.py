@@ -33,6 +33,11 @@ def add_usage(connection: Connection, name: str, n_posts: int) -> int:
     return int(connection.execute(counted.returning(sources.c.usage)).scalar_one())
 
 
+def last_cap(connection: Connection, name: str) -> int | None:
+    cap: int | None = connection.scalar(select(sources.c.daily_cap).where(sources.c.name == name))
+    return cap
+
+
 def record_gap(
     connection: Connection, name: str, started_at: datetime, ended_at: datetime, reason: str
 ) -> None:

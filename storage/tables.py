@@ -292,6 +292,8 @@ conversations = Table(
     key("source", Text),
     key("id", Text),
     required("active_at", Timestamp),
+    # Earlier posts are in hand. X would bill for them again.
+    Column("fetched_until", Timestamp),
     # When to ask next. Null if there is nothing to ask.
     Column("due_at", Timestamp),
     Index("conversations_due", "source", "due_at", postgresql_where=text("due_at IS NOT NULL")),

@@ -1,7 +1,7 @@
 """Reading the files given to `replay` and `score`."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ from models.post import Report, merge_all
 from models.progress import Track, untracked
 from stream.events import checked
 from stream.files.json_files import document_records, is_document, line_records
-from stream.files.lines import MAX_PAYLOAD_BYTES, STANDARD_INPUT, read_lines
+from stream.files.lines import MAX_PAYLOAD_BYTES, STANDARD_INPUT, open_lines
 from stream.files.tables import TableOptions, find_header, read_rows
 from stream.records import read_record
 
@@ -21,6 +21,7 @@ from stream.records import read_record
 Findings = Iterator[tuple[int | str, Report | InvalidRecord]]
 # A table's header is looked for this far down.
 LINES_SAMPLED = 20
+JSON_START = re.compile(r"[\s\[]*\{")
 
 
 @dataclass(frozen=True)
@@ -71,20 +72,17 @@ def _dataset(path: Path, on_bad_record: Callable[[str], None], track: Track) -> 
 
 def _file(path: Path, table_options: TableOptions) -> Findings:
     """Raises InvalidRecord for a fault that leaves the rest of the file unreadable."""
-    with closing(read_lines(path)) as rest:
+    with open_lines(path) as rest:
         sample, filled = _first_lines(rest)
-        if not filled:
-            return
-        if "\0" in filled[0][:4]:
+        lines, start = chain(sample, rest), "".join(filled[:2])
+        if "\0" in start[:4] or start.startswith("PK\3\4"):
             raise InvalidRecord("it is not UTF-8 text; save UTF-16 or a workbook as UTF-8 CSV")
-        lines = chain(sample, rest)
-        if not filled[0].startswith(("{", "[{")) and (header := find_header(sample, table_options)):
+        if not JSON_START.match(start) and (header := find_header(sample, table_options)):
             yield from read_rows(lines, header, table_options)
-            return
-        for number, record in (document_records if is_document(filled[:2]) else line_records)(
-            lines
-        ):
-            yield from ((number, found) for found in read_record(record, MAX_PAYLOAD_BYTES))
+        elif filled:
+            split = document_records if is_document(filled[:2]) else line_records
+            for number, record in split(lines):
+                yield from ((number, found) for found in read_record(record, MAX_PAYLOAD_BYTES))
 
 
 def _first_lines(lines: Iterator[str]) -> tuple[list[str], list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from models.errors import MALFORMED, InvalidRecord, cause_of_malformed
+from models.errors import InvalidRecord, cause_of_malformed
 from models.platforms import bluesky, mastodon, reddit, twitter, x
 from models.post import Post, Report, as_events
 from stream.events import JSON_TYPES, checked, event_from, parse_json
@@ -70,7 +70,9 @@ def _events(read: Callable[[Any], Iterable[Report]], item: Any) -> list[Report]:
 def _explained(platform: str, parse: Callable[[], Any]) -> Any:
     try:
         return parse()
-    except MALFORMED as error:
+    except InvalidRecord:
+        raise
+    except Exception as error:  # No payload may stop ingest, which would read it again for ever.
         # Only a missing field is named. The other errors can quote the post.
         is_missing = isinstance(error, KeyError)
         cause = cause_of_malformed(error) if is_missing else "a field has the wrong type or form"

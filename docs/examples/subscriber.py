@@ -23,7 +23,7 @@ for record in consumer:
 
     thread = ascii(record.key.decode())  # Ids come from outside, so they are escaped.
     if message["type"] == "score":
-        print(thread, message["assessment"], f"rumor {message['p_rumor']:.2f}", flush=True)
+        print(thread, message["assessment"], f"false {message['p_false']:.2f}", flush=True)
     elif message["type"] == "alert":
         print(thread, message["rule"], message["status"], flush=True)
     elif message["type"] in ("merge", "erasure"):

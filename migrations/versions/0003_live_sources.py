@@ -47,6 +47,7 @@ def upgrade() -> None:
             source text,
             id text,
             active_at timestamptz NOT NULL,
+            fetched_until timestamptz,
             due_at timestamptz,
             PRIMARY KEY (source, id)
         );

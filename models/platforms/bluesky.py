@@ -19,7 +19,8 @@ def split(value: Json) -> list[Any] | None:
     if "time_us" in value and "did" in value:
         return [value]
     if value.get("$type") == "message":
-        return [value["payload"]]
+        # A notice is about no account.
+        return [value["payload"]] if "did" in value["payload"] else []
     if isinstance(value.get("thread"), dict):
         return [node["post"] for node in nodes(value["thread"])]
     if isinstance(value.get("posts"), list):
@@ -41,13 +42,14 @@ def read(item: Json) -> Iterator[Report]:
     if "uri" in item:
         yield _post(item["uri"], item["record"], utc(item["indexedAt"]))
         return
+    did = item["did"]
     # Other states of an account, such as deactivated, can be undone.
     if (account := item.get("account")) and account.get("status") == "deleted":
-        yield AccountDeletion("bluesky", item["did"])
+        yield AccountDeletion("bluesky", did)
     commit = item.get("commit", item)
     if commit.get("collection") != COLLECTION:
         return
-    uri = f"at://{item['did']}/{COLLECTION}/{commit['rkey']}"
+    uri = f"at://{did}/{COLLECTION}/{commit['rkey']}"
     if commit["operation"] == "delete":
         yield Post.deletion("bluesky", uri)
         return

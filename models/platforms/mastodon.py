@@ -1,8 +1,9 @@
 """Mastodon: statuses, contexts, and the events of its WebSocket stream."""
 
+import html
 import json
+import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
 from typing import Any
 
 from models.errors import InvalidRecord
@@ -10,7 +11,9 @@ from models.platforms.common import Json, profile, utc
 from models.post import Post
 
 COUNTS = {"followers": "followers_count", "following": "following_count", "posts": "statuses_count"}
-BLOCKS = {"p", "li", "blockquote", "pre", "h1", "h2", "h3", "h4", "h5", "h6"}
+BLOCK_ENDS = re.compile(r"(</(p|li|ul|ol|blockquote|pre|h[1-6])>)+")
+LINE_BREAK = re.compile(r"<br ?/?>")
+TAG = re.compile(r"<[^<>]*>")
 
 
 def split(value: Json) -> list[Any] | None:
@@ -53,24 +56,6 @@ def read(item: Json) -> Iterator[Post]:
 
 
 def as_text(markup: str) -> str:
-    parser = _TextParser()
-    parser.feed(markup)
-    parser.close()
-    return "".join(parser.parts).strip()
-
-
-class _TextParser(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-
-    def handle_data(self, data: str) -> None:
-        self.parts.append(data)
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag == "br":
-            self.parts.append("\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag in BLOCKS and self.parts[-1:] != ["\n\n"]:
-            self.parts.append("\n\n")
+    """Servers send a small, well-formed subset of HTML. html.parser is quadratic on the rest."""
+    lines = LINE_BREAK.sub("\n", BLOCK_ENDS.sub("\n\n", markup))
+    return html.unescape(TAG.sub("", lines)).strip()

@@ -25,8 +25,9 @@ def split(value: Json) -> list[Any] | None:
     if "text" in value and value.keys() & {"conversation_id", "edit_history_tweet_ids", "__twarc"}:
         return [value, *(post for post in value.get("referenced_tweets", []) if "text" in post)]
     if "data" not in value:
-        # A page with no results, or a notice on the stream.
-        return [] if value.keys() & {"meta", "errors"} else None
+        if "errors" in value and "meta" not in value:
+            raise InvalidRecord("it is an error message in place of posts")
+        return [] if "meta" in value else None
     includes = value.get("includes", {})
     users = {user["id"]: user for user in includes.get("users", [])}
     return [
@@ -48,7 +49,8 @@ def read(item: Json) -> Iterator[Report]:
         yield Post.deletion("x", item["delete"]["tweet"]["id"])
     elif "user_delete" in item:
         yield AccountDeletion("x", item["user_delete"]["user"]["id"])
-    elif "id" in item or "text" in item:
+    # The compliance stream's other events are each one object, with its time.
+    elif not any(isinstance(part, dict) and "event_at" in part for part in item.values()):
         yield from _read_post(item)
 
 

@@ -55,9 +55,9 @@ def files_from(
     from stream.files.tables import FIELDS, TableOptions
     from stream.inputs import Files
 
-    pairs = (column.partition("=") for column in columns)
+    pairs = [column.partition("=") for column in columns]
     mapping = {field.strip().lower(): name for field, _, name in pairs}
-    if not (mapping.keys() <= set(FIELDS) and all(mapping.values())):
+    if not (mapping.keys() <= set(FIELDS) and all(equals for _, equals, _ in pairs)):
         raise click.UsageError(
             f"--column takes FIELD=NAME, and the fields are {', '.join(FIELDS)}."
         )

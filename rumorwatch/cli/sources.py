@@ -18,10 +18,9 @@ terms_argument = click.argument("terms", nargs=-1, required=True, callback=_term
 daily_cap_option = click.option(
     "--daily-cap",
     type=click.IntRange(1),
-    default=1000,
-    show_default=True,
     envvar="RUMORWATCH_X_DAILY_CAP",
-    help="The most posts to read from X in a UTC day. X bills for each.",
+    help="The most posts to read from X in a UTC day. X bills for each.  "
+    "[default: 1000, and for track that of the last watch]",
 )
 
 
@@ -48,7 +47,7 @@ def bluesky(settings: Settings, terms: list[str]) -> None:
 @terms_argument
 @daily_cap_option
 @click.pass_obj
-def x(settings: Settings, terms: list[str], daily_cap: int) -> None:
+def x(settings: Settings, terms: list[str], daily_cap: int | None) -> None:
     """Watch X, with the bearer token in RUMORWATCH_X_TOKEN."""
     from rumorwatch.commands.watch import watch_x
 
@@ -73,7 +72,7 @@ def mastodon(settings: Settings, terms: list[str]) -> None:
 @click.option("--once", is_flag=True, help="Stop once it is fetched. Any later watch follows it.")
 @daily_cap_option
 @click.pass_obj
-def track(settings: Settings, url: str, once: bool, daily_cap: int) -> None:
+def track(settings: Settings, url: str, once: bool, daily_cap: int | None) -> None:
     """Fetch the whole conversation of a post on X, Bluesky or Mastodon, and keep following it.
 
     If `watch` is running for that platform, it takes over.

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from models.errors import RumorwatchError
+from models.errors import MALFORMED, RumorwatchError
 from rumorwatch.connections import connect_database, find_broker, prepare
 from rumorwatch.settings import Settings, setting
 from rumorwatch.signals import interrupt_on_stop_signals
 from rumorwatch.terminal import counted, tell
-from storage.database import sole_holder
-from storage.sources import add_usage
+from storage.database import SessionLock
+from storage.sources import add_usage, last_cap
 from stream.broker import Publisher
 from stream.sources import bluesky, x_client
 from stream.sources.failures import Interrupted
@@ -23,6 +23,7 @@ from stream.sources.selection import Wanted, having_terms, is_reply
 from stream.sources.x import CapReached, XSource
 
 DEFAULT_MASTODON_SERVER = "mastodon.social"
+DEFAULT_DAILY_CAP = 1000
 
 
 def watch_bluesky(settings: Settings, terms: list[str]) -> None:
@@ -30,8 +31,8 @@ def watch_bluesky(settings: Settings, terms: list[str]) -> None:
         _watch(_bluesky(feed, having_terms(terms) if terms else is_reply))
 
 
-def watch_x(settings: Settings, terms: list[str], daily_cap: int) -> None:
-    client = _x_client()
+def watch_x(settings: Settings, terms: list[str], daily_cap: int | None) -> None:
+    client, daily_cap = _x_client(), daily_cap or DEFAULT_DAILY_CAP
     with _feed(settings, "x") as feed:
         used = feed.query(add_usage, 0)
         tell(f"X bills for each post read. Today's use is {used:,}, and it stops at {daily_cap:,}.")
@@ -44,13 +45,16 @@ def watch_mastodon(settings: Settings, terms: list[str]) -> None:
         _watch(MastodonSource(feed, having_terms(terms), server, token))
 
 
-def track(settings: Settings, url: str, once: bool, daily_cap: int) -> None:
+def track(settings: Settings, url: str, once: bool, daily_cap: int | None) -> None:
     link = parse_link(url)
     client = _x_client() if link.platform == "x" else None
-    with _feed(settings, _mastodon_name(link.server) if link.server else link.platform) as feed:
+    name = _mastodon_name(link.server) if link.server else link.platform
+    with _feed(settings, name, is_tracking=True) as feed:
         source: Source
         if client:
-            source = XSource(feed, [], client, daily_cap)
+            source = XSource(
+                feed, [], client, daily_cap or feed.query(last_cap) or DEFAULT_DAILY_CAP
+            )
         elif link.server:
             # The token goes to no server but its own.
             own_server, token = _own_mastodon_server()
@@ -63,6 +67,8 @@ def track(settings: Settings, url: str, once: bool, daily_cap: int) -> None:
             thread_id = source.fetch(link.post)
         except (Interrupted, CapReached) as error:
             raise RumorwatchError(f"Could not fetch the whole conversation: {error}.") from error
+        except MALFORMED as error:
+            raise RumorwatchError(f"The answer of {name} is not in the form expected.") from error
         tell(f"Fetched it. See it with: rumorwatch show {feed.platform}/{thread_id}")
         if not (once or _listen_alone(source)):
             tell(f"The running watcher of {feed.name} follows it from here.")
@@ -76,25 +82,26 @@ def _watch(source: Source) -> None:
 def _listen_alone(source: Source) -> bool:
     """Listen until stopped. Returns False at once if another process is listening."""
     feed = source.feed
-    with sole_holder(feed.engine, f"source {feed.name}") as is_sole:
-        if is_sole:
-            tell(f"Watching {feed.name} until Ctrl-C. `rumorwatch show` lists the latest threads.")
-            interrupt_on_stop_signals()
-            with suppress(KeyboardInterrupt):
-                keep_listening(source)
-            tell(f"Stopped, after publishing {counted(feed.n_published, 'event')}.")
-        return is_sole
+    with closing(SessionLock(feed.engine, f"source {feed.name}")) as feed.lock:
+        if not feed.lock.hold():
+            return False
+        tell(f"Watching {feed.name} until Ctrl-C. `rumorwatch show` lists the latest threads.")
+        interrupt_on_stop_signals()
+        with suppress(KeyboardInterrupt):
+            keep_listening(source)
+    tell(f"Stopped, after publishing {counted(feed.n_published, 'event')}.")
+    return True
 
 
 @contextmanager
-def _feed(settings: Settings, name: str) -> Iterator[Feed]:
+def _feed(settings: Settings, name: str, is_tracking: bool = False) -> Iterator[Feed]:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
     logging.getLogger("stream.sources").setLevel(logging.INFO)
     logging.getLogger("websockets").setLevel(logging.CRITICAL)
     broker, engine = find_broker(settings), connect_database(settings)
     prepare(broker, engine)
     with broker.errors_explained(), closing(Publisher(broker)) as publisher:
-        yield Feed(name, engine, publisher)
+        yield Feed(name, engine, publisher, is_tracking)
 
 
 def _bluesky(feed: Feed, wanted: Wanted) -> Source:

@@ -12,7 +12,8 @@ DateOrder = Literal["dmy", "mdy"]
 MAX_CHARACTERS = 100
 # Whatever a text leaves out comes from one of these, and so differs between two readings.
 FILLERS = datetime(2000, 1, 1, 0), datetime(2004, 3, 3, 1)
-UNIX_TIME = re.compile(r"(?P<seconds>\d{9,10}(\.\d+)?)|\d{12,13}")
+# From 2001 to 2033, so that a date such as 2026030110 is not taken for one.
+UNIX_TIME = re.compile(r"(?P<seconds>1\d{9}(\.\d+)?)|1\d{12}")
 # dateutil would read GMT+2 as POSIX does, the wrong way round.
 ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)
 

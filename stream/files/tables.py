@@ -30,7 +30,7 @@ ROWS_SAMPLED = 50
 
 @dataclass(frozen=True)
 class TableOptions:
-    # The file's own name for a field.
+    # The file's own name for a field. An empty one leaves the field out.
     columns: Mapping[str, str] = field(default_factory=dict)
     platform: str = "csv"
     timezone: tzinfo | None = None
@@ -64,13 +64,11 @@ def find_header(first_lines: Sequence[str], options: TableOptions) -> Header | N
 
 def _columns(cells: list[str], options: TableOptions) -> dict[str, int]:
     names = [_plain_name(cell) for cell in cells]
-    columns = {}
-    for name in FIELDS:
-        mapped = options.columns.get(name)
-        spellings = map(_plain_name, [mapped] if mapped else [name, EXPORTED_NAMES.get(name, name)])
-        if found := [spelling for spelling in spellings if spelling in names]:
-            columns[name] = names.index(found[0])
-    return columns
+    own = EXPORTED_NAMES if "postid" in names and "id" not in names else {}
+    spellings = {name: _plain_name({**own, **options.columns}.get(name, name)) for name in FIELDS}
+    return {
+        name: names.index(spelt) for name, spelt in spellings.items() if spelt and spelt in names
+    }
 
 
 def _plain_name(name: str) -> str:
@@ -95,9 +93,8 @@ def read_rows(
 
 
 def _check_header(header: Header, options: TableOptions) -> None:
-    if missing := [
-        n for n in dict.fromkeys([*REQUIRED, *options.columns]) if n not in header.columns
-    ]:
+    mapped = [name for name, column in options.columns.items() if column]
+    if missing := [n for n in dict.fromkeys([*REQUIRED, *mapped]) if n not in header.columns]:
         raise InvalidRecord(
             f"the table has no column for {', '.join(missing)}; name one with "
             f"--column {missing[0]}=NAME"
@@ -132,7 +129,7 @@ def _rows(lines: Iterator[str], header: Header) -> Iterator[tuple[int, list[str]
 def _check_ids(rows: list[list[str]], header: Header) -> None:
     """One id may end in zeros by chance. All of them do not."""
     position = header.columns["id"]
-    ids = {_id(cells[position]) or "" for cells in rows if position < len(cells)}
+    ids = [_id(cells[position]) or "" for cells in rows if position < len(cells)]
     if len(ids) > 2 and all(map(ZEROED_ID.fullmatch, ids)):
         raise InvalidRecord(
             "a spreadsheet has rounded the ids to 15 digits; export the table again, with the "

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
@@ -29,7 +29,7 @@ API = "https://public.api.bsky.app"
 POST_ADDRESS = re.compile(r"at://did:[a-z]+:[\w.:%-]+/app\.bsky\.feed\.post/[\w.:~-]+", re.ASCII)
 BATCH_S, BATCH_SIZE = 0.25, 2000
 # Events are in order only per account, and what was held in memory has to be seen again.
-REWIND_US = 60 * 10**6
+REWIND = timedelta(minutes=1)
 POSTS_PER_LOOKUP = 25
 LOOKUP_INTERVAL_S = 0.25
 THREAD_DEPTH = 50
@@ -44,19 +44,21 @@ class BlueskySource:
         self.lookups = Chore(self._look_up_missing_sources, LOOKUP_INTERVAL_S)
 
     def listen(self) -> NoReturn:
-        resumed_us = self.feed.position.get("time_us")
-        with self._connected(resumed_us) as socket:
+        resumed_at = self.feed.reached
+        with self._connected(resumed_at) as socket:
             self.feed.set_state("connected")
             while True:
                 events = _receive(socket)
-                times = [e["time_us"] for e in events if isinstance(e.get("time_us"), int)]
-                # A cursor older than Jetstream's replay is moved up without a word.
-                if resumed_us and times and times[0] > resumed_us + REWIND_US:
-                    start, end = map(bluesky.from_microseconds, (resumed_us, times[0]))
-                    self.feed.gap(start, end, "Jetstream's replay does not reach that far back")
-                resumed_us = None if times else resumed_us
-                self._pass_on(events)
-                self.feed.advance(time_us=max([self.feed.position.get("time_us", 0), *times]))
+                if times := [e["time_us"] for e in events if isinstance(e.get("time_us"), int)]:
+                    first, last = map(bluesky.from_microseconds, (times[0], max(times)))
+                    # A cursor older than Jetstream's replay is moved up without a word.
+                    if resumed_at and first > resumed_at + REWIND:
+                        self.feed.gap(
+                            resumed_at, first, "Jetstream's replay does not reach that far back"
+                        )
+                    resumed_at = None
+                    self._pass_on(events)
+                    self.feed.reach(max(last, self.feed.reached or last))
                 self.lookups.run_if_due()
 
     def fetch(self, post: str) -> str:
@@ -74,6 +76,8 @@ class BlueskySource:
         root = chain[0].root_id or uri
         # First, so that a running watcher takes the replies that come meanwhile.
         self.feed.expect({root})
+        if not self.feed.reached:
+            self.feed.reach(datetime.now(UTC), now=True)
         seen: set[str] = set()
         # The linked post's own branch is not reached from the root if one above it is gone.
         waiting = [*(post.id for post in chain), root]
@@ -103,10 +107,10 @@ class BlueskySource:
         )
 
     @contextmanager
-    def _connected(self, resumed_us: int | None) -> Iterator[ClientConnection]:
+    def _connected(self, resumed_at: datetime | None) -> Iterator[ClientConnection]:
         query: dict[str, Any] = {"wantedCollections": bluesky.COLLECTION}
-        if resumed_us:
-            query["cursor"] = resumed_us - REWIND_US
+        if resumed_at:
+            query["cursor"] = round((resumed_at - REWIND).timestamp() * 10**6)
         try:
             with connect(
                 f"{self.jetstream_url}?{urlencode(query)}",
@@ -141,13 +145,14 @@ class BlueskySource:
     def _look_up_missing_sources(self) -> None:
         """They were posted before we listened, or too long before their first reply."""
         if due := self.feed.query(following.due_conversations, POSTS_PER_LOOKUP):
+            ids = [conversation.id for conversation in due]
             try:
-                found = self.api.get("/app.bsky.feed.getPosts", uris=list(due))
+                found = self.api.get("/app.bsky.feed.getPosts", uris=ids)
                 self.feed.publish(usable(read_value(found)))
             except Refused as error:
                 reason = f"Bluesky would not give some source posts (HTTP {error.status})"
-                self.feed.gap(min(due.values()), datetime.now(UTC), reason)
-            self.feed.query(following.unfollow, due)
+                self.feed.gap(due[0].active_at, datetime.now(UTC), reason)
+            self.feed.query(following.unfollow, ids)
 
 
 def _receive(socket: ClientConnection) -> list[dict[str, Any]]:

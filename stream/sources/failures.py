@@ -23,9 +23,11 @@ class Interrupted(RumorwatchError):
 class Refused(RumorwatchError):
     """The platform will not answer this request, however often it is made."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, is_json: bool = True) -> None:
         super().__init__(message)
         self.status = status
+        # If not, the answer may be a proxy's.
+        self.is_json = is_json
 
 
 class Backoff:
@@ -50,7 +52,8 @@ def failure_for(platform: str, status: int, headers: Mapping[str, str]) -> Rumor
         return Interrupted(f"{platform} is limiting our rate", 1 if asked else 60, asked)
     if status >= 500 or status in (408, 409):
         return Interrupted(f"{platform} answered HTTP {status}", 5, _asked_wait(headers, False))
-    return Refused(f"{platform} refused the request (HTTP {status}).", status)
+    is_json = "json" in headers.get("content-type", "")
+    return Refused(f"{platform} refused the request (HTTP {status}).", status, is_json)
 
 
 def _asked_wait(headers: Mapping[str, str], is_rate_limit: bool = True) -> float:

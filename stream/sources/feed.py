@@ -9,10 +9,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, Engine
 
-from models.errors import InvalidRecord
+from models.errors import InvalidRecord, RumorwatchError
+from models.platforms.common import utc
 from models.post import Post, Report
 from storage import following, sources
-from storage.database import transact
+from storage.database import SessionLock, transact
 from stream.broker import Publisher
 from stream.replay import publish_reports
 from stream.worker import Periodic, outlasting_outages
@@ -26,12 +27,17 @@ HEARTBEAT_INTERVAL_S = 5.0
 
 
 class Feed:
-    def __init__(self, name: str, engine: Engine, publisher: Publisher) -> None:
+    def __init__(
+        self, name: str, engine: Engine, publisher: Publisher, is_tracking: bool = False
+    ) -> None:
         self.name = name
         self.platform = name.partition(":")[0]
         self.engine = engine
         self.publisher = publisher
         self.position = self.query(sources.open_source)
+        # `track` has no terms, so the time that it has covered does not count for a later `watch`.
+        self.reached_key = "tracked_until" if is_tracking else "watched_until"
+        self.lock: SessionLock | None = None
         self.n_published = 0
         self.saving, self.tidying = Periodic(SAVE_INTERVAL_S), Periodic(60)
 
@@ -40,6 +46,16 @@ class Feed:
     ) -> T:
         """Run a transaction about this source, waiting out any outage."""
         return self._transact(work, self.name, *args, **kwargs)
+
+    @property
+    def reached(self) -> datetime | None:
+        """Up to when everything is published."""
+        times = (self.position.get(key) for key in (self.reached_key, "tracked_until"))
+        return next((utc(saved) for saved in times if saved), None)
+
+    def reach(self, until: datetime, now: bool = False) -> None:
+        # What is watched is tracked too.
+        self.advance(now, **dict.fromkeys([self.reached_key, "tracked_until"], until.isoformat()))
 
     def known(self, ids: set[str]) -> set[str]:
         return self._transact(following.known_posts, self.platform, ids) if ids else set()
@@ -61,6 +77,8 @@ class Feed:
         """All before this position is published. It is saved within a second, or now if asked."""
         self.position |= position
         if self.saving.is_due() or now:
+            if self.lock and not outlasting_outages(self.lock.hold):
+                raise RumorwatchError(f"Another `watch` or `track` has taken over {self.name}.")
             self.query(sources.update_source, position=self.position, seen_at=datetime.now(UTC))
         if self.tidying.is_due():
             self._transact(following.drop_met_expectations)

@@ -3,6 +3,7 @@
 The public stream and timeline leave out replies to other people, so there is no other way.
 """
 
+import random
 import re
 import time
 from collections.abc import Iterator
@@ -45,13 +46,17 @@ class MastodonSource:
         self.selector = Selector(wanted or having_terms([]), feed.known)
         self.host = feed.name.partition(":")[2]
         self.token = token
+        self.is_streaming = bool(token and self.is_watching)
+        # The sources whose edits the open stream would have brought.
+        self.kept_current: set[str] = set()
         self.api = http.Api(self.host, server_url, token)
         self.polling = Chore(self._poll_due_conversations, REQUEST_INTERVAL_S)
         # Up to when the allowance of requests is used.
         self.spent_until = 0.0
 
     def listen(self) -> NoReturn:
-        opening = self._stream if self.token and self.is_watching else self._pauses
+        opening = self._stream if self.is_streaming else self._pauses
+        self.kept_current.clear()
         # The stream is open before the timeline is read, so that nothing falls between the two.
         with self._token_explained(), opening() as events:
             self._catch_up()
@@ -69,8 +74,8 @@ class MastodonSource:
                 if not (context and context["ancestors"]):
                     break
                 root = context["ancestors"][0]
-            if not (root and (reports := self._read([root]))):
-                raise RumorwatchError(f"{self.host} has no such post, or its thread is not public.")
+            if not root or root["in_reply_to_id"] or not (reports := self._read([root])):
+                raise RumorwatchError(f"{self.host} has no such post, or no public source for it.")
             id, now = self._qualified(root["id"]), datetime.now(UTC)
             self.feed.publish(reports)
             self.feed.query(following.follow, {id: now}, now)
@@ -153,35 +158,57 @@ class MastodonSource:
     def _poll_due_conversations(self) -> None:
         # A quiet stream calls seldom, so the allowance builds up a little.
         self.spent_until = max(self.spent_until, time.monotonic() - MAX_BURST * REQUEST_INTERVAL_S)
-        for id, active_at in self.feed.query(following.due_conversations, MAX_BURST).items():
-            if self.spent_until < time.monotonic():
+        for id, active_at, _ in self.feed.query(following.due_conversations, MAX_BURST):
+            if self.spent_until >= time.monotonic():
+                return
+            try:
                 self._poll(id, active_at)
+            except (Refused, *MALFORMED) as error:
+                if isinstance(error, Refused) and error.status == 401:
+                    raise
+                self.feed.gap(
+                    active_at, datetime.now(UTC), f"{self.host} would not give the replies to {id}"
+                )
+                self._ask_again(id, active_at, soonest=LATEST)
 
     def _poll(self, id: str, active_at: datetime) -> None:
         context = self._get_unless_gone(f"/api/v1/statuses/{_local(id)}/context")
-        if context is None:
-            self.feed.publish([Post.deletion("mastodon", id)])
-            self.feed.query(following.unfollow, [id])
-            return
-        now, replies = datetime.now(UTC), self._read(context["descendants"], root_id=id)
-        posts = [reply for reply in replies if isinstance(reply, Post)]
-        held = set(self.feed.query(following.standing_posts, "mastodon", id))
-        edited = {post.id for post in posts if post.edited_at}
-        news: list[Report] = [post for post in posts if post.id not in held or post.id in edited]
-        if len(context["descendants"]) >= MAX_DESCENDANTS[bool(self.token)]:
-            reason = (
-                f"{self.host} gives only the first {len(context['descendants'])} replies to {id}"
-            )
-            self.feed.gap(utc(context["descendants"][0]["created_at"]), now, reason)
-        else:
-            absent = sorted(held - {post.id for post in posts} - {id})[:MAX_BURST]
-            news += [Post.deletion("mastodon", a) for a in absent if not self._status(_local(a))]
-        self.feed.publish(news)
+        if context is None or id not in self.kept_current:
+            if not (source := self._status(_local(id))):
+                if context is None:
+                    self.feed.publish([Post.deletion("mastodon", id)])
+                    self.feed.query(following.unfollow, [id])
+                return
+            if source["edited_at"]:
+                self.feed.publish(self._read([source]))
+            if self.is_streaming:
+                self.kept_current.add(id)
+        if context:
+            active_at = max([active_at, *self._take_replies(id, context["descendants"])])
+        self._ask_again(id, active_at, SOONEST)
 
-        active_at = max([active_at, *(min(post.created_at, now) for post in posts)])
-        self.feed.query(following.follow, {id: active_at}, None)
-        due_at = now + min(max((now - active_at) / 4, SOONEST), LATEST)
-        self.feed.query(following.set_due, [id], due_at if now - active_at < QUIET else None)
+    def _take_replies(self, id: str, statuses: list[Any]) -> list[datetime]:
+        """Publish what is new among a conversation's replies, and return when they were written."""
+        now, posts = datetime.now(UTC), [r for r in self._read(statuses, id) if isinstance(r, Post)]
+        held = set(self.feed.query(following.standing_posts, "mastodon", id))
+        self.feed.publish([post for post in posts if post.id not in held or post.edited_at])
+        if len(statuses) >= MAX_DESCENDANTS[bool(self.token)]:
+            reason = f"{self.host} gives only the first {len(statuses)} replies to {id}"
+            self.feed.gap(utc(statuses[0]["created_at"]), now, reason)
+        # One can be absent for other reasons. A sample, so that those never crowd out the rest.
+        absent = sorted(held - {post.id for post in posts} - {id})
+        for post_id in random.sample(absent, min(len(absent), MAX_BURST)):
+            if not self._status(_local(post_id)):
+                self.feed.publish([Post.deletion("mastodon", post_id)])
+        return [min(post.created_at, now) for post in posts]
+
+    def _ask_again(self, id: str, active_at: datetime, soonest: timedelta) -> None:
+        now = datetime.now(UTC)
+        due_at = now + min(max((now - active_at) / 4, soonest), LATEST)
+        if now - active_at >= QUIET:
+            self.kept_current.discard(id)
+        times = {"active_at": active_at, "due_at": due_at if now - active_at < QUIET else None}
+        self.feed.query(following.update_conversations, [id], **times)
 
     def _status(self, local_id: str) -> Any:
         return self._get_unless_gone(f"/api/v1/statuses/{local_id}")
@@ -193,6 +220,9 @@ class MastodonSource:
         except Refused as error:
             if error.status not in (404, 410):
                 raise
+            # A deletion is for good, so a proxy's error page must not pass for one.
+            if not error.is_json:
+                raise Interrupted(f"{self.host} answered HTTP {error.status}", 5) from error
             return None
 
     def _read(self, items: list[Any], root_id: str | None = None) -> list[Report]:

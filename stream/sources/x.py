@@ -1,5 +1,7 @@
 """X: a filtered stream for terms and conversations, and recent search for what it did not bring."""
 
+import time
+from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
@@ -7,7 +9,7 @@ from uuid import uuid4
 
 from tweepy import StreamRule
 
-from models.errors import InvalidRecord, RumorwatchError
+from models.errors import MALFORMED, InvalidRecord, RumorwatchError
 from models.platforms import x
 from models.platforms.common import utc
 from models.post import Post
@@ -29,6 +31,7 @@ SEARCH_INTERVAL_S = 2.5
 SETTLING = timedelta(seconds=40)
 # Seven days, less the time that a search may wait.
 SEARCH_REACH = timedelta(days=6, hours=23)
+MAX_STALL_S = 20.0
 MIN_PAGE, MAX_PAGE = 10, 100
 QUIET = timedelta(hours=6)
 
@@ -69,24 +72,29 @@ class XSource:
         raise Interrupted("a new day has begun")
 
     def fetch(self, post: str) -> str:
-        self.feed.query(sources.update_source, daily_cap=self.daily_cap)
         self._spend(0)
-        linked = self._look_up(post)
-        if not linked:
+        if not (linked := self._look_up(post)):
             raise RumorwatchError("X has no such post, or does not show it.")
         id, now = linked["conversation_id"], datetime.now(UTC)
-        source = linked if id == linked["id"] else self._look_up(id)
-        versions = (source or {}).get("edit_history_tweet_ids") or [id]
-        if source and utc(source["created_at"]) < now - SEARCH_REACH:
+        source = (linked if id == linked["id"] else self._look_up(id)) or {}
+        versions = source.get("edit_history_tweet_ids") or [id]
+        started_at = utc((source or linked)["created_at"])
+        if started_at < now - SEARCH_REACH:
             reason = f"X's search reaches back seven days, and the conversation {id} is older"
-            self.feed.gap(utc(source["created_at"]), now - SEARCH_REACH, reason)
-        for query in x_rules.conversation_queries(versions, x_rules.MAX_SEARCH_CHARACTERS):
-            search: dict[str, Any] | None = {"query": query}
-            while search:
-                search = self._search_page(search)
-        # It is searched once more when its rule is in force.
+            self.feed.gap(started_at, now - SEARCH_REACH, reason)
+        # A watcher searches it once its rule is in force: all of it, unless this gets through.
         self.feed.query(following.follow, dict.fromkeys(versions, now), None)
-        self.feed.query(following.set_due, versions, now + SETTLING)
+        try:
+            for query in x_rules.conversation_queries(versions, x_rules.MAX_SEARCH_CHARACTERS):
+                search: dict[str, Any] | None = {"query": query}
+                while search:
+                    search = self._search_page(search)
+            self.feed.query(following.update_conversations, versions, fetched_until=now - SETTLING)
+        except (CapReached, Interrupted) as error:
+            self.feed.gap(started_at, now, f"the conversation {id} is incomplete, as {error}")
+            raise
+        finally:
+            self.feed.query(following.update_conversations, versions, due_at=now + SETTLING)
         return str(versions[0])
 
     def close(self) -> None:
@@ -96,8 +104,8 @@ class XSource:
 
     def _connected(self) -> None:
         now, searches = datetime.now(UTC), self.feed.position.get("searches", [])
-        if heard_at := self.feed.position.get("heard_at"):
-            since = utc(heard_at) - SETTLING
+        if reached := self.feed.reached:
+            since = min(reached, now) - SETTLING
             if since < now - SEARCH_REACH:
                 self.feed.gap(since, now - SEARCH_REACH, "X's search reaches back seven days")
             queries = x_rules.term_queries(self.terms, x_rules.MAX_SEARCH_CHARACTERS)
@@ -107,11 +115,12 @@ class XSource:
                 *searches,
                 *(_search_for(query, since, now + SETTLING) for query in queries),
             ]
-        self.feed.advance(now=True, searches=searches, heard_at=now.isoformat())
+        self.feed.advance(searches=searches)
+        self.feed.reach(now, now=True)
         self.feed.set_state("connected")
 
     def _received(self, line: bytes) -> None:
-        message = None
+        message, started, sent_at = None, time.monotonic(), datetime.now(UTC)
         with suppress(InvalidRecord):
             message = parse_json(line, MAX_PAYLOAD_BYTES)
         if isinstance(message, dict) and "data" in message:
@@ -120,13 +129,19 @@ class XSource:
             # A post that only someone else's rule asked for is billed, but is not ours.
             is_ours = self.feed.position["tag"] in tags or not matched.isdisjoint(self.rules)
             self._take(message if is_ours else {}, n_billed=1)
-        self.feed.advance(heard_at=datetime.now(UTC).isoformat())
+            # The line may have waited behind others.
+            with suppress(*MALFORMED):
+                sent_at = min(sent_at, utc(message["data"]["created_at"]))
+        self.feed.reach(max(sent_at, self.feed.reached or sent_at))
         for chore in self.chores:
             chore.run_if_due()
+        # The lines that wait now are old, and X may have dropped those after them.
+        if time.monotonic() - started > MAX_STALL_S:
+            raise Interrupted("we fell behind the stream")
 
     def _take(self, response: dict[str, Any], n_billed: int, follow: bool = True) -> None:
         """Publish a response's posts, and follow their conversations."""
-        now, reports = datetime.now(UTC), usable(read_value(response)) if response else []
+        now, reports = datetime.now(UTC), usable(read_value(response)) if "data" in response else []
         posts = [report for report in reports if isinstance(report, Post) and report.arrived]
         # Each edit of a source begins a conversation of its own, as X sees it.
         ids = [post.root_id for post in posts]
@@ -150,12 +165,10 @@ class XSource:
         """What is missed is not made up for, as that would use up the next day's cap too."""
         now = datetime.now(UTC)
         tomorrow = now.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
-        starts = [search["start_time"] for search in self.feed.position.get("searches", [])]
-        since = min(
-            [now, *map(utc, [*starts, *filter(None, [self.feed.position.get("heard_at")])])]
-        )
-        self.feed.gap(since, tomorrow, reason)
-        self.feed.advance(now=True, searches=[], heard_at=None)
+        starts = [utc(search["start_time"]) for search in self.feed.position.get("searches", [])]
+        self.feed.gap(min([now, self.feed.reached or now, *starts]), tomorrow, reason)
+        self.feed.advance(searches=[])
+        self.feed.reach(tomorrow, now=True)
         self.feed.set_state("waiting", reason)
         # Deletions cost nothing to learn of, and cannot wait.
         while datetime.now(UTC) < tomorrow:
@@ -195,13 +208,16 @@ class XSource:
     def _search(self) -> None:
         """Queue a search for each new conversation, and read one page of the oldest search."""
         now, searches = datetime.now(UTC), list(self.feed.position.get("searches", []))
-        due = self.feed.query(following.due_conversations, MAX_PAGE)
-        # Until its rule is in force, a search would leave a hole behind it.
-        if ready := [id for id in due if id in (self.followed or ()) or due[id] < now - QUIET]:
-            queries = x_rules.conversation_queries(ready, x_rules.MAX_SEARCH_CHARACTERS)
-            searches += [_search_for(query, None, now + SETTLING) for query in queries]
+        ready = defaultdict(list)
+        for id, active_at, fetched_until in self.feed.query(following.due_conversations, MAX_PAGE):
+            # Until its rule is in force, a search would leave a hole behind it.
+            if id in (self.followed or ()) or active_at < now - QUIET:
+                ready[fetched_until].append(id)
+        for since, ids in ready.items():
+            queries = x_rules.conversation_queries(ids, x_rules.MAX_SEARCH_CHARACTERS)
+            searches += [_search_for(query, since, now + SETTLING) for query in queries]
             self.feed.advance(now=True, searches=searches)
-            self.feed.query(following.set_due, ready, None)
+            self.feed.query(following.update_conversations, ids, due_at=None)
         if searches and utc(searches[0]["end_time"]) + SETTLING / 2 <= now:
             try:
                 rest = self._search_page(searches[0])
@@ -232,7 +248,5 @@ class XSource:
 def _search_for(query: str, since: datetime | None, until: datetime) -> dict[str, Any]:
     """With no start, it goes as far back as X allows."""
     earliest = until - SEARCH_REACH
-    start, end = (
-        f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in (max(since or earliest, earliest), until)
-    )
+    start, end = (f"{at:%Y-%m-%dT%H:%M:%SZ}" for at in (max(since or earliest, earliest), until))
     return {"query": query, "start_time": start, "end_time": end}

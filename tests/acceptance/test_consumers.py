@@ -155,7 +155,7 @@ def test_the_example_subscriber(app):
         finally:
             subscriber.kill()
     assert {"'test/a' disputed-rumor firing\n", "'test/c' erasure ['c']\n"} <= set(lines)
-    assert any(line.startswith("'test/b' uncertain rumor 0.") for line in lines)
+    assert any(line.startswith("'test/b' uncertain false 0.") for line in lines)
 
 
 def test_a_wrong_rule_file_stops_up_before_anything_starts(tmp_path):

@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from kafka import KafkaProducer
@@ -18,6 +18,7 @@ from stream.sources.running import keep_listening
 from stream.sources.selection import having_terms, is_reply
 from stream.sources.x_client import XClient
 from tests.acceptance.running import App, eventually
+from tests.builders import NOON
 from tests.payloads import comment, jetstream, jetstream_account, now, status, uri, x_post
 from tests.platforms.base import CLOSE, DROP, SILENCE, TOKEN
 from tests.platforms.bluesky import Bluesky
@@ -163,14 +164,13 @@ def test_a_position_is_saved_only_once_kafka_has_the_events(app, monkeypatch):
         raise MessageSizeTooLargeError
 
     with Bluesky().running() as server, closing(Publisher(Broker((app.kafka,)))) as publisher:
-        server.emit(event := jetstream("lost", "dam"))
+        server.emit(jetstream("lost", "dam"))
         broken = feed.Feed("bluesky", app.engine, publisher)
-        broken.advance(now=True, time_us=event["time_us"] - 1)
+        broken.reach(before := datetime.now(UTC) - timedelta(seconds=5), now=True)
         monkeypatch.setattr(publisher, "publish", fail)
         with pytest.raises(MessageSizeTooLargeError):
             keep_listening(bluesky_source(server, having_terms(["dam"]))(broken))
-    saved = column(app.engine, "SELECT position FROM rumorwatch.sources")
-    assert saved == [{"time_us": event["time_us"] - 1}]
+        assert feed.Feed("bluesky", app.engine, publisher).reached == before
 
 
 def with_settings(app, **settings):
@@ -187,7 +187,8 @@ def test_the_commands_resume_after_kill_9_show_gaps_and_track_a_link(app):
         try:
             eventually(lambda: server.stream)
             server.emit(jetstream("k1", "dam", time_us=long_ago))
-            saved = "SELECT (position->>'time_us')::bigint FROM rumorwatch.sources"
+            saved = "SELECT extract(epoch FROM (position->>'watched_until')::timestamptz) * 1000000"
+            saved += " FROM rumorwatch.sources"
             eventually(lambda: column(app.engine, saved) == [long_ago])
         finally:
             first.kill()
@@ -290,6 +291,55 @@ def test_tracking_a_reply_on_x_fetches_every_page_of_its_conversation(app):
             wait_for(app, "400", [*texts, "later"])
 
 
+def test_a_tracked_x_conversation_is_paid_for_once_and_a_cut_off_one_is_a_gap(app):
+    earlier = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
+    with X().running() as server:
+        for id in (500, 600):
+            server.post(
+                *(x_post(str(id + i), "old", i and str(id), created_at=earlier) for i in range(30))
+            )
+        with listening(app, "x", x_source(server, terms=(), daily_cap=50), server) as source:
+            x_source(server)(feed.Feed("x", app.engine, source.feed.publisher)).fetch("500")
+            eventually(lambda: any("start_time" in query for _, query, _ in server.requests), 20)
+        assert server.n_billed == 31
+        user = with_settings(app, X_TOKEN=TOKEN, X_API=server.url)
+        assert "cap of 50" in user.run("track", "https://x.com/a/status/600", expect=1).stderr
+    assert gaps(app) == [
+        "the conversation 600 is incomplete, as the daily cap of 50 posts is reached"
+    ]
+
+
+def test_x_makes_up_for_what_it_missed_while_kafka_held_it_up(app, monkeypatch):
+    monkeypatch.setattr(x, "MAX_STALL_S", 1)
+    with X().running() as server, listening(app, "x", x_source(server), server) as source:
+        publish = source.feed.publish
+
+        def stalling(reports):
+            source.feed.publish = publish
+            server.push(DROP)
+            server.post(x_post("801", "dam, unheard"))
+            time.sleep(3)
+            publish(reports)
+
+        source.feed.publish = stalling
+        server.post(x_post("800", "dam"))
+        wait_for(app, "801", ["dam, unheard"])
+
+
+def test_the_time_that_track_covers_is_read_again_by_the_next_watch(app):
+    with closing(Publisher(Broker((app.kafka,)))) as publisher:
+
+        def opened(is_tracking):
+            return feed.Feed("bluesky", app.engine, publisher, is_tracking)
+
+        first, second, third = (NOON + timedelta(hours=hours) for hours in range(3))
+        opened(True).reach(first, now=True)
+        assert opened(False).reached == first
+        opened(False).reach(second, now=True)
+        opened(True).reach(third, now=True)
+        assert (opened(False).reached, opened(True).reached) == (second, third)
+
+
 def mastodon_source(server, token=TOKEN):
     return lambda feed: mastodon.MastodonSource(feed, having_terms(["dam"]), server.url, token)
 
@@ -299,7 +349,7 @@ def test_mastodon_through_outages_with_edits_deletions_and_private_replies(app):
         server.post(status("1", "before we began"))
         with listening(app, "mastodon:a.test", mastodon_source(server), server):
             claim = status("10", "dam burst")
-            server.failures["/context"] = [429]
+            server.failures |= {"/context": [429, 404], "/statuses/10": [404]}
             server.post(claim, status("8", "dam, but late"), claim, status("11", "cats"))
             server.post(status("12", "reply", "10"), status("15", "to delete", "10"))
             server.post(
@@ -331,6 +381,9 @@ def test_mastodon_without_a_token_polls_and_records_what_it_cannot_get(app, monk
         server.post(status("1", "dam"), *(status(str(2 + i), "reply", "1") for i in range(70)))
         with listening(app, "mastodon:b.test", mastodon_source(server, token=None)):
             wait_for(app, "1@b.test", ["dam", *["reply"] * 60])
+            server.post(status("1", "dam, edited", edited_at=now()))
+            server.delete("2")
+            wait_for(app, "1@b.test", ["dam, edited", *["reply"] * 60])
             server.statuses |= {str(i): status(str(i), "cats") for i in range(100, 200)}
             eventually(lambda: len(gaps(app)) == 2, 20)
     assert sorted(reason[:23] for reason in gaps(app)) == [

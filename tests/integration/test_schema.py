@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic import command
@@ -9,9 +10,10 @@ from sqlalchemy.schema import CreateSchema
 
 from models.errors import RumorwatchError
 from storage.analytics import publish_views
-from storage.database import open_database
+from storage.database import SessionLock, open_database
 from storage.schema import migrate
 from storage.tables import SCHEMA, metadata
+from stream.worker import outlasting_outages
 from tests.sql import query, row_counts
 
 
@@ -27,6 +29,16 @@ def test_several_roles_can_migrate_at_once(empty_database):
     with ThreadPoolExecutor(3) as roles:
         list(roles.map(migrate, [empty_database] * 3))
     assert set(row_counts(empty_database).values()) == {0}
+
+
+def test_a_session_lock_has_one_holder_and_is_taken_again_after_a_lost_connection(engine):
+    with closing(SessionLock(engine, "a")) as ours, closing(SessionLock(engine, "a")) as theirs:
+        assert (ours.hold(), theirs.hold()) == (True, False)
+        query(
+            engine,
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'",
+        )
+        assert (outlasting_outages(ours.hold), theirs.hold()) == (True, False)
 
 
 def test_a_database_from_a_newer_version_is_refused(engine):

@@ -79,6 +79,7 @@ class StandIn:
         if answer:
             content = answer[1] if isinstance(answer[1], bytes) else json.dumps(answer[1]).encode()
             http.send_response(answer[0])
+            http.send_header("Content-Type", "text/html" if status else "application/json")
             http.send_header("Retry-After", "1")
             http.send_header("Content-Length", str(len(content)))
             http.end_headers()

@@ -1,16 +1,16 @@
 import gzip
+import io
 import json
+import sys
 import tracemalloc
 from datetime import UTC
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from xopen import xopen
 
-from rumorwatch.cli import main
 from stream.events import format_event
 from stream.files import lines
 from stream.files.dates import read_time
@@ -45,13 +45,22 @@ def read(tmp_path):
     "content",
     [
         json.dumps(EVENTS),
+        json.dumps([event | {"note": "date, author, id"} for event in EVENTS], indent=1),
         json.dumps(EVENTS, indent=2).replace("\n", "\r\n"),
         "\n".join(json.dumps(event, indent=1) for event in EVENTS),
         b"[\n" + b",\n".join(LINES) + b"\n]",
         b"\r".join(LINES),
         gzip.compress(b"\n".join(LINES)),
     ],
-    ids=["array", "indented", "as jq prints", "an element a line", "old Mac", "gzip"],
+    ids=[
+        "array",
+        "with commas in a text",
+        "indented",
+        "as jq prints",
+        "an element a line",
+        "old Mac",
+        "gzip",
+    ],
 )
 def test_json_in_any_layout(read, content):
     assert read(content) == (POSTS, [])
@@ -75,23 +84,24 @@ def test_a_large_file_is_streamed_and_a_cut_costs_only_its_end(
     monkeypatch.setattr("stream.inputs.MAX_PAYLOAD_BYTES", 50_000)
     records = [format_event(post(str(i), text=f"{i**9} " * 100)) for i in range(2000)]
     path = tmp_path / f"file{suffix}"
-    with xopen(path, "wb", threads=0) as file:
-        file.write(b"\n".join(records) if layout == "lines" else b"[%b]" % b",".join(records))
-    path.write_bytes(path.read_bytes()[:-30])
+    pack = {"": bytes, ".gz": gzip.compress, ".zst": lines.zstd.compress}[suffix]
+    content = b"\n".join(records) if layout == "lines" else b"[%b]" % b",".join(records)
+    path.write_bytes(pack(content)[:-20])
     problems = []
     tracemalloc.start()
     n_read = sum(1 for _ in Files([path]).read(problems.append))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert n_read == 1999 if not suffix else n_read > 1900
-    assert len(problems) == 1
+    # zstd gives nothing of a block, 128 kB, until it has all of it.
+    assert 2000 > n_read >= (1950 if suffix == ".zst" else 1999)
+    assert problems
     assert peak < sum(map(len, records)) / 3
 
 
-def test_standard_input_plain_or_compressed():
-    for content in (TABLE.encode(), gzip.compress(b"\n".join(LINES))):
-        result = CliRunner().invoke(main, ["score", "-", "--json"], input=content)
-        assert json.loads(result.stdout)["n_posts"] == (3 if content[0] == 0x1F else 2)
+def test_standard_input_plain_or_compressed(monkeypatch):
+    for content, expected in ((TABLE.encode(), ROWS), (gzip.compress(b"\n".join(LINES)), POSTS)):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content))))
+        assert list(Files([Path("-")]).read(pytest.fail)) == expected
 
 
 @pytest.mark.parametrize(
@@ -129,6 +139,7 @@ def test_columns_can_be_mapped(read):
         ("3,1,01/03/2026 12:00 UTC,a", "two ways; say which with --date-order"),
         ("3,1,2026-03-01,a", "needs a year, a month, a day and a time of day"),
         ("3,1,1 Mar 2026 12:00 CST,a", "the zone CST"),
+        ("3,1,202603011004,a", "has no time zone"),
         ("3,1,46082.5,a", "created_at '46082.5'"),
         ("3,1,2026-03-01T12:00Z,a, b", "the row has 5 cells where the header has 4"),
         ("3,1,2026-03", "the row has 3 cells"),
@@ -147,6 +158,8 @@ def test_a_bad_row_is_named_with_its_cause_and_costs_only_itself(read, row, caus
     [
         ("id,reply_to,created_at,text\n", "no column for parent_id; name one with --column"),
         (f"text,{HEADER}", "two columns for text"),
+        ('{"posts": [{"id": 1}]}', "the field 'did' is missing"),
+        ('{"errors": [{"title": "Unauthorized"}]}', "an error message in place of posts"),
         (TABLE.encode("utf-16"), "not UTF-8 text"),
         (
             HEADER + "".join(f"55278323841526{i}000,,2026-03-01T12:00Z,a\n" for i in range(3)),

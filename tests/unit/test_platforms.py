@@ -128,6 +128,11 @@ def test_mastodon_html_becomes_text_and_a_boost_is_its_original():
     assert post.author == {"description_words": 2, "followers": 5}
 
 
+def test_a_date_in_nanoseconds_is_refused_and_stops_nothing():
+    [refusal] = read_value(comment("a", created_utc=1772366400 * 10**9))
+    assert "wrong type or form" in str(refusal)
+
+
 def test_a_mastodon_context_keeps_edits_and_refuses_what_is_private():
     edited = status("2", "new", "1", edited_at="2099-01-01T00:00:00Z")
     private = status("3", "secret", "1", visibility="private")
@@ -162,7 +167,9 @@ SAMPLES = [
     {"ancestors": [], "descendants": [status("2", parent="1")]},
     listing(("t1", comment("a"))),
 ]
-odd_values = st.sampled_from([None, True, -1, 1e300, 10**30, "", "\0\ud800", "<![x", [], [1], {}])
+odd_values = st.sampled_from(
+    [None, True, -1, 1e300, 10**18, 10**30, "", "\0\ud800", "<![ x", [], [1], {}]
+)
 
 
 @settings(max_examples=600)
