@@ -13,14 +13,16 @@ from rumorwatch.terminal import counted, tell
 from storage.database import SessionLock
 from storage.sources import add_usage, last_cap
 from stream.broker import Publisher
-from stream.sources import bluesky, x_client
+from stream.sources import bluesky
 from stream.sources.failures import Interrupted
 from stream.sources.feed import Feed
 from stream.sources.links import parse_link, server_address
-from stream.sources.mastodon import MastodonSource
+from stream.sources.mastodon.source import MastodonSource
 from stream.sources.running import Source, keep_listening
 from stream.sources.selection import Wanted, having_terms, is_reply
-from stream.sources.x import CapReached, XSource
+from stream.sources.x import client as x_client
+from stream.sources.x.intake import CapReached
+from stream.sources.x.source import XSource
 
 DEFAULT_MASTODON_SERVER = "mastodon.social"
 DEFAULT_DAILY_CAP = 1000

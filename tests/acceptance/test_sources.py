@@ -13,10 +13,16 @@ from kafka import KafkaProducer
 from kafka.errors import MessageSizeTooLargeError
 
 from stream.broker import POSTS_TOPIC, Broker, Publisher
-from stream.sources import bluesky, failures, feed, http, mastodon, x, x_compliance
+from stream.sources import bluesky, failures, feed, http
+from stream.sources.mastodon import polling
+from stream.sources.mastodon import source as mastodon
 from stream.sources.running import keep_listening
 from stream.sources.selection import having_terms, is_reply
-from stream.sources.x_client import XClient
+from stream.sources.x import compliance, intake
+from stream.sources.x import source as x
+from stream.sources.x.client import XClient
+from stream.sources.x.rules import Rules
+from stream.sources.x.searches import Searches
 from tests.acceptance.running import App, eventually
 from tests.builders import NOON
 from tests.payloads import comment, jetstream, jetstream_account, now, status, uri, x_post
@@ -38,9 +44,12 @@ def hurried(monkeypatch, app):
     for module, values in {
         http: {"SILENCE_S": 1.5},
         failures.Backoff: {"MAX_WAIT_S": 0.1},
-        x: {"RULES_INTERVAL_S": 0, "SEARCH_INTERVAL_S": 0, "SETTLING": timedelta(seconds=1.5)},
-        x_compliance.ComplianceCheck: {"INTERVAL_S": 0.2},
-        mastodon: {"REQUEST_INTERVAL_S": 0.01, "TIMELINE_INTERVAL_S": 0.1, "SOONEST": moment},
+        Rules: {"INTERVAL_S": 0},
+        Searches: {"INTERVAL_S": 0},
+        intake: {"SETTLING": timedelta(seconds=1.5)},
+        compliance.ComplianceCheck: {"INTERVAL_S": 0.2},
+        mastodon: {"TIMELINE_INTERVAL_S": 0.1},
+        polling: {"REQUEST_INTERVAL_S": 0.01, "SOONEST": moment},
     }.items():
         for name, value in values.items():
             monkeypatch.setattr(module, name, value)
@@ -253,11 +262,11 @@ def test_x_through_outages_with_rules_searches_edits_and_deletions(app, monkeypa
 
         server.post(x_post("160", "while stopped", "100"), x_post("200", "another dam"))
         server.deleted = {"101"}
-        monkeypatch.setattr(x_compliance, "PERIOD", timedelta(0))
+        monkeypatch.setattr(compliance, "PERIOD", timedelta(0))
         with listening(app, "x", x_source(server), server):
             wait_for(app, "100", [*texts, "while stopped"])
             wait_for(app, "200", ["another dam"])
-            monkeypatch.setattr(x, "QUIET", timedelta(0))
+            monkeypatch.setattr(intake, "QUIET", timedelta(0))
             eventually(lambda: len(server.rules) == 2, 20)
         assert {token for path, _, token in server.requests if path.endswith("load")} == {None}
         assert {"100", "102"} <= set(server.uploaded)

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from models.errors import RumorwatchError
 from models.thread import build_threads
-from stream.sources import selection, x_rules
+from stream.sources import selection
 from stream.sources.failures import Backoff, failure_for
 from stream.sources.links import Link, parse_link
 from stream.sources.selection import Selector, having_terms, is_reply
+from stream.sources.x import queries
 from tests.builders import conversation, delete, edit, post
 
 
@@ -64,16 +65,16 @@ def test_terms_are_whole_words_and_plain_text(term, text, matches):
 def test_rules_stay_within_xs_limits_and_change_little():
     ids = [str(id) for id in random.Random(0).sample(range(10**18, 2 * 10**18), 3000)]
     theirs = [{"value": f"theirs {i}"} for i in range(900)]
-    plan = x_rules.plan_rules(theirs, "ours", ["dam burst", "#flood"], ids)
+    plan = queries.plan_rules(theirs, "ours", ["dam burst", "#flood"], ids)
     assert plan.wanted[0] == '("dam burst" OR #flood) -is:retweet -is:reply'
     assert (len(plan.wanted), max(map(len, plan.wanted)) <= 1024) == (50, True)
     assert plan.left_out == ids[49 * 26 :]
 
-    before = x_rules.plan_rules([], "ours", [], ids[:100]).wanted
+    before = queries.plan_rules([], "ours", [], ids[:100]).wanted
     rules = [{"value": value, "tag": "ours"} for value in before]
-    after = x_rules.plan_rules(rules, "ours", [], [ids[100], *ids[:100]]).wanted
+    after = queries.plan_rules(rules, "ours", [], [ids[100], *ids[:100]]).wanted
     assert len(set(after) - set(before)) == 1
-    assert sorted(x_rules.CONVERSATION.findall(" ".join(after))) == sorted(ids[:101])
+    assert sorted(queries.CONVERSATION.findall(" ".join(after))) == sorted(ids[:101])
 
 
 def test_waits_double_up_to_a_limit_and_heed_the_platform():

@@ -9,7 +9,7 @@ from stream.records import read_record
 from stream.sources import http
 from stream.sources.failures import Interrupted, Refused
 from stream.sources.feed import Feed, usable
-from stream.sources.x_client import XClient
+from stream.sources.x.client import XClient
 
 # X wants deletions followed within 24 hours.
 PERIOD = timedelta(hours=12)

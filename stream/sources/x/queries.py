@@ -1,4 +1,4 @@
-"""Queries for X, and keeping our own stream rules in step with what we follow."""
+"""Queries and stream rules, packed within X's limits."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,0 +1,98 @@
+"""Asking for each conversation's replies, edits and deletions, within the server's rate limit."""
+
+import random
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from models.errors import MALFORMED
+from models.platforms.common import utc
+from models.post import Post
+from storage import following
+from stream.sources.failures import Refused
+from stream.sources.feed import Feed
+from stream.sources.mastodon.server import Server
+
+# With the timeline's, this keeps under the limit of 300 requests in 5 minutes.
+REQUEST_INTERVAL_S = 1.5
+MAX_BURST = 10
+# A conversation is asked about after a quarter of the time that it has been quiet, within these.
+SOONEST, LATEST = timedelta(seconds=30), timedelta(hours=1)
+QUIET = timedelta(days=1)
+# The most replies that a server gives, without a token and with one.
+MAX_DESCENDANTS = {False: 60, True: 4096}
+
+
+class Poller:
+    def __init__(self, feed: Feed, server: Server, is_streaming: bool) -> None:
+        self.feed = feed
+        self.server = server
+        self.is_streaming = is_streaming
+        # The sources whose edits the open stream would have brought.
+        self.kept_current: set[str] = set()
+        # Up to when the allowance of requests is used.
+        self.spent_until = 0.0
+
+    def follow(self, ids: list[str]) -> None:
+        if ids:
+            now = datetime.now(UTC)
+            self.feed.query(following.follow, dict.fromkeys(ids, now), now + SOONEST)
+
+    def poll_due(self) -> None:
+        # A quiet stream calls seldom, so the allowance builds up a little.
+        self.spent_until = max(self.spent_until, time.monotonic() - MAX_BURST * REQUEST_INTERVAL_S)
+        for id, active_at, _ in self.feed.query(following.due_conversations, MAX_BURST):
+            if self.spent_until >= time.monotonic():
+                return
+            try:
+                self.poll(id, active_at)
+            except (Refused, *MALFORMED) as error:
+                if isinstance(error, Refused) and error.status == 401:
+                    raise
+                reason = f"{self.server.host} would not give the replies to {id}"
+                self.feed.gap(active_at, datetime.now(UTC), reason)
+                self._ask_again(id, active_at, soonest=LATEST)
+
+    def poll(self, id: str, active_at: datetime) -> None:
+        context = self._ask(id, "/context")
+        if context is None or id not in self.kept_current:
+            source = self._ask(id)
+            if context is None and source is None:
+                self.feed.publish([Post.deletion("mastodon", id)])
+                self.feed.query(following.unfollow, [id])
+                self.kept_current.discard(id)
+                return
+            if source and source["edited_at"]:
+                self.feed.publish(self.server.read([source]))
+            if self.is_streaming:
+                self.kept_current.add(id)
+        if context is not None:
+            active_at = max([active_at, *self._take_replies(id, context["descendants"])])
+        self._ask_again(id, active_at, SOONEST)
+
+    def _take_replies(self, id: str, statuses: list[Any]) -> list[datetime]:
+        """Publish what is new among a conversation's replies, and return when they were written."""
+        now, posts = datetime.now(UTC), self.server.read(statuses, root_id=id)
+        held = set(self.feed.query(following.standing_posts, "mastodon", id))
+        self.feed.publish([post for post in posts if post.id not in held or post.edited_at])
+        if len(statuses) >= MAX_DESCENDANTS[bool(self.server.token)]:
+            reason = f"{self.server.host} gives only the first {len(statuses)} replies to {id}"
+            self.feed.gap(utc(statuses[0]["created_at"]), now, reason)
+        # One can be absent for other reasons. A sample, so that those never crowd out the rest.
+        absent = sorted(held - {post.id for post in posts} - {id})
+        for post_id in random.sample(absent, min(len(absent), MAX_BURST)):
+            if self._ask(post_id) is None:
+                self.feed.publish([Post.deletion("mastodon", post_id)])
+        return [min(post.created_at, now) for post in posts]
+
+    def _ask_again(self, id: str, active_at: datetime, soonest: timedelta) -> None:
+        now = datetime.now(UTC)
+        due_at: datetime | None = now + min(max((now - active_at) / 4, soonest), LATEST)
+        if now - active_at >= QUIET:
+            due_at = None
+            self.kept_current.discard(id)
+        self.feed.query(following.update_conversations, [id], active_at=active_at, due_at=due_at)
+
+    def _ask(self, id: str, part: str = "") -> Any:
+        self.spent_until += REQUEST_INTERVAL_S
+        return self.server.about_status(id, part)
