@@ -53,8 +53,8 @@ def _posts(thread_id: str, record: dict[str, Any]) -> list[Post]:
     if not (isinstance(texts := record["tweets"], list) and texts):
         raise ValueError("tweets must be a list that begins with the source")
     ids = [thread_id, *(f"{thread_id}-{number}" for number in range(1, len(texts)))]
-    # Some matrices have rows for more tweets than the record holds.
-    rows = [row[: len(ids)] for row in record["structure"][: len(ids)]]
+    # Some matrices cover more tweets than the record holds, and some rows are short.
+    rows = [(row + [UNKNOWN] * len(ids))[: len(ids)] for row in record["structure"][: len(ids)]]
     if not len(ids) == len(rows) == len(record["time_delay"]):
         raise ValueError("each tweet needs a time_delay and a row of the structure")
     posts = []

@@ -14,6 +14,9 @@ MAX_CHARACTERS = 100
 FILLERS = datetime(2000, 1, 1, 0), datetime(2004, 3, 3, 1)
 # From 2001 to 2033, so that a date such as 2026030110 is not taken for one.
 UNIX_TIME = re.compile(r"(?P<seconds>1\d{9}(\.\d+)?)|1\d{12}")
+MONTH_NAME_AND_YEAR = re.compile(
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\b(19|20)\d\d\b", re.IGNORECASE
+)
 # dateutil would read GMT+2 as POSIX does, the wrong way round.
 ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)
 
@@ -40,7 +43,7 @@ def _spelt_otherwise(text: str, order: DateOrder | None) -> datetime:
     text = ZONE_BEFORE_OFFSET.sub("", text[:MAX_CHARACTERS])
     # Each is whether the day comes first, and whether the year does.
     orders = [(False, False), (True, False), (False, True)]
-    if re.match(r"\d{4}", text):
+    if re.match(r"\d{4}", text) or MONTH_NAME_AND_YEAR.search(text):
         orders = [(False, True)]
     elif order or re.match(r"\d\d?\.\d\d?\.\d{4}", text):
         orders = [(order != "mdy", False)]

@@ -176,6 +176,8 @@ def test_a_file_that_cannot_be_read_is_refused_once(read, content, cause):
 def test_dates_that_only_one_order_fits_need_no_option():
     assert read_time("13/03/2026 12:00", UTC, None) == NOON.replace(day=13)
     assert read_time("3/13/2026 12:00", UTC, None) == NOON.replace(day=13)
+    for text in ("1 Mar 2026 12:00", "March 1st, 2026 12:00 PM", "01-Mar-2026 12:00"):
+        assert read_time(text, UTC, None) == NOON
     assert read_time("1772366400000", None, None) == NOON
     with pytest.raises(ValueError, match="came twice"):
         read_time("2026-10-25 02:30", ZoneInfo("Europe/Paris"), None)
