@@ -21,3 +21,9 @@ def locate(thread: Thread, start: int, stop: int) -> tuple[NDArray[np.int64], ND
         parents.append(NO_PARENT if parent is None or parent > position else parent)
         delays.append((post.created_at - thread.timeline[0].created_at) // TIME_BIN)
     return np.array(parents), np.clip(delays, 0, N_TIME_BINS - 1)
+
+
+def parents_among(parents: NDArray[np.int64], kept: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """The parents of the posts that are kept, as positions among those."""
+    places = np.where(kept, kept.cumsum() - 1, NO_PARENT)
+    return np.where(parents[kept] == NO_PARENT, NO_PARENT, places[parents[kept]])

@@ -23,13 +23,13 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int = 8
+    epochs: int = 20
     batch_size: int = 16
     learning_rate: float = 1e-3
     # For the word vectors. At 0, those that were given stay as they are.
     word_learning_rate: float = 1e-2
-    # The share of words left out of each step. It keeps single words from being learnt by heart.
-    word_dropout: float = 0.3
+    # Whether each step sees only some of a thread's replies and words.
+    thinning: bool = True
     # Given these, the rate follows Vaswani et al. 2017. Without, it falls to 0 by the last step.
     warm_up_steps: int | None = None
 
@@ -50,6 +50,6 @@ def preset(name: str, arch: str, time_delay: bool, epochs: int | None) -> tuple[
         if name == "paper":
             batch_size = 16 if arch == "sta-hitplan" else 32
             schedule = Schedule(
-                300, batch_size, 0.01, word_learning_rate=0, word_dropout=0, warm_up_steps=6000
+                300, batch_size, 0.01, word_learning_rate=0, thinning=False, warm_up_steps=6000
             )
     return sizes, replace(schedule, epochs=epochs or schedule.epochs)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -19,15 +19,13 @@ from models.atomic import replacing
 from models.evaluation.cases import Case
 from models.evaluation.metrics import measure
 from models.khoo.config import Schedule, Sizes, preset
+from models.khoo.examples import Example, joined, make_example, thinned, tokens_of
 from models.khoo.model import ThreadClassifier
-from models.khoo.network import Shapes
 from models.khoo.rvnn import RecursiveNetwork
 from models.khoo.vectors import WordVectors
-from models.khoo.words import UNKNOWN, Texts, Token, tokenize
+from models.khoo.words import UNKNOWN, Token
 from models.options import Options
 from models.progress import Track
-from models.structure import locate
-from models.thread import Thread
 from models.training.balance import balancing_weights
 
 # A word with no vector needs this many posts to get one. Rarer ones teach the unknown word's.
@@ -38,11 +36,6 @@ CHECKPOINT_INTERVAL_S = 60
 THREADS_PER_PREDICTION = 16
 # Small enough for a few epochs to move the vectors.
 WORD_SCALE = 0.3
-
-
-class Example(NamedTuple):
-    texts: Texts
-    shapes: Shapes
 
 
 @dataclass(frozen=True)
@@ -80,10 +73,12 @@ class Trainer:
     ) -> tuple[ThreadClassifier, list[float]]:
         """Return the model and each epoch's validation macro-F1. Resumes from `checkpoint`."""
         torch.manual_seed(self.seed)
-        posts = [_tokens(case.thread, self.sizes) for case in train]
+        posts = [tokens_of(case.thread, self.sizes) for case in train]
         model = self._untrained([post for thread in posts for post in thread], classes)
         network = model.network.to(self.device)
-        examples = [_example(model, c.thread, p) for c, p in zip(train, posts, strict=True)]
+        examples = [
+            make_example(model.vocabulary, c.thread, p) for c, p in zip(train, posts, strict=True)
+        ]
         labels = torch.tensor([classes.index(case.label) for case in train], device=self.device)
         held_out = make_examples(model, validation)
         optimizers = self._optimizers(model)
@@ -158,8 +153,9 @@ class Trainer:
         weights = balancing_weights(labels, len(model.classes))
         batches = torch.randperm(len(examples)).split(self.schedule.batch_size)
         for step, batch in enumerate(batches, epoch * len(batches) + 1):
+            chosen = [examples[index] for index in batch.tolist()]
             logits = _logits(
-                model, [examples[index] for index in batch.tolist()], self.schedule.word_dropout
+                model, list(map(thinned, chosen)) if self.schedule.thinning else chosen
             )
             torch.autograd.backward(F.cross_entropy(logits, labels[batch], weights))
             torch.nn.utils.clip_grad_norm_(optimizers[0].param_groups[0]["params"], 1.0)
@@ -171,7 +167,10 @@ class Trainer:
 
 
 def make_examples(model: ThreadClassifier, cases: Sequence[Case]) -> list[Example]:
-    return [_example(model, c.thread, _tokens(c.thread, model.network.sizes)) for c in cases]
+    return [
+        make_example(model.vocabulary, c.thread, tokens_of(c.thread, model.network.sizes))
+        for c in cases
+    ]
 
 
 def predict(model: ThreadClassifier, examples: Sequence[Example]) -> list[str]:
@@ -185,24 +184,7 @@ def all_logits(model: ThreadClassifier, examples: Sequence[Example]) -> Tensor:
     return torch.cat([_logits(model, examples[i : i + THREADS_PER_PREDICTION]) for i in starts])
 
 
-def _tokens(thread: Thread, sizes: Sizes) -> list[list[Token]]:
-    return [tokenize(post.text, sizes.max_tokens) for post in thread.timeline[: sizes.max_posts]]
-
-
-def _example(model: ThreadClassifier, thread: Thread, posts: list[list[Token]]) -> Example:
-    shapes = Shapes(*locate(thread, 0, len(posts)), np.array([len(posts)]))
-    return Example(model.vocabulary.encode(posts), shapes)
-
-
-def _logits(
-    model: ThreadClassifier, examples: Sequence[Example], word_dropout: float = 0
-) -> Tensor:
-    texts = Texts(*map(np.concatenate, zip(*(example.texts for example in examples), strict=True)))
-    shapes = Shapes(*map(np.concatenate, zip(*(e.shapes for e in examples), strict=True)))
-    if word_dropout:
-        starts = np.cumsum(texts.lengths) - texts.lengths
-        kept = (torch.rand(len(texts.ids)) >= word_dropout).numpy()
-        kept[starts] |= ~np.logical_or.reduceat(kept, starts)
-        texts = Texts(texts.ids[kept], np.add.reduceat(kept, starts))
+def _logits(model: ThreadClassifier, examples: Sequence[Example]) -> Tensor:
+    texts, shapes = joined(examples)
     logits: Tensor = model.network(model.network.read(texts)[0], shapes).logits
     return logits

@@ -15,7 +15,7 @@ from models.khoo.words import tokenize
 from models.post import Post
 from models.scores import NON_RUMOR, VERACITIES, Word
 from models.serving.model import N_EVIDENCE, VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
-from models.structure import NO_PARENT
+from models.structure import parents_among
 
 
 class WholeThreadModel(Model):
@@ -73,7 +73,7 @@ class WholeThreadModel(Model):
         vectors, time_bins = (
             np.concatenate([rows[column] for rows in read]) for column in ("vector", "time_bin")
         )
-        parents = np.concatenate([_parents_among_read(prefix) for prefix in prefixes])
+        parents = np.concatenate([parents_among(p["parent"], p["is_read"]) for p in prefixes])
         shapes = Shapes(parents, time_bins, np.array([len(rows) for rows in read]))
         logits, attention, relevance = self.network(self.network.tensor(vectors), shapes)
         for prefix, score in zip(prefixes, self._probabilities(logits), strict=True):
@@ -98,12 +98,6 @@ class WholeThreadModel(Model):
         read = np.flatnonzero(rows["is_read"][: self.sizes.max_posts])
         evidence = read[vote(rows["relevance"][read])].tolist()
         return Explanation(evidence, int(read[rows["salience"][read].argmax()]), 1.0)
-
-
-def _parents_among_read(rows: NDArray[np.void]) -> NDArray[np.int64]:
-    places = np.where(rows["is_read"], rows["is_read"].cumsum() - 1, NO_PARENT)
-    parents = rows["parent"][rows["is_read"]]
-    return np.where(parents == NO_PARENT, NO_PARENT, places[parents])
 
 
 def vote(relevance: NDArray[np.float32]) -> list[int]:

@@ -2,6 +2,7 @@ import json
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -10,6 +11,9 @@ from models.datasets.reading import read_corpus
 from models.errors import RumorwatchError
 from models.evaluation.cases import Case, Labelled
 from models.khoo import fit, vectors
+from models.khoo.examples import Example, thinned
+from models.khoo.network import Shapes
+from models.khoo.words import Texts
 from models.options import Options
 from models.progress import untracked
 from models.scores import NON_RUMOR, VERACITIES
@@ -105,6 +109,23 @@ def test_a_veracity_model_is_refused_as_a_stance_model(tmp_path):
 
 def test_the_shipped_model_keeps_its_name(scorer):
     assert scorer.models.name == "stream-1b0329"
+
+
+def test_thinning_keeps_the_source_a_word_of_each_post_and_true_parents():
+    # Post i has i + 1 words, all with the id i, is in time bin i, and answers post i - 1.
+    numbers = np.arange(30)
+    whole = Example(
+        Texts(numbers.repeat(numbers + 1), numbers + 1), Shapes(numbers - 1, numbers, [30])
+    )
+    torch.manual_seed(0)
+    sizes = set()
+    for _ in range(100):
+        (ids, lengths), (parents, kept, [n_posts]) = thinned(whole)
+        sizes.add(n_posts)
+        assert (kept[0], lengths.min() >= 1) == (0, True)
+        assert ids.tolist() == kept.repeat(lengths).tolist()
+        assert parents.tolist() == [i - 1 if kept[i] - 1 in kept else -1 for i in range(n_posts)]
+    assert min(sizes) <= 2 < 25 <= max(sizes)
 
 
 @pytest.fixture
