@@ -83,7 +83,7 @@ class Feed:
         if self.tidying.is_due():
             self._transact(following.drop_met_expectations)
             if self.n_published:
-                log.info("Published so far: %s events.", f"{self.n_published:,}")
+                log.info("Events published so far: %s.", f"{self.n_published:,}")
 
     def set_state(self, state: str, detail: str | None = None) -> None:
         self.query(sources.update_source, state=state, detail=detail, seen_at=datetime.now(UTC))
