@@ -10,6 +10,12 @@ from models.errors import RumorwatchError
 from models.files import SHIPPED_MODEL, SavedModel, damage_explained, read_model
 from models.serving.model import Model
 
+# The architectures that can do each job, and the setting for a model that cannot.
+JOBS = {
+    "veracity": (VERACITY_ARCHITECTURES, "RUMORWATCH_STANCE_MODEL"),
+    "stance": (STANCE_ARCHITECTURES, "RUMORWATCH_MODEL"),
+}
+
 
 @dataclass(frozen=True)
 class Models:
@@ -27,28 +33,26 @@ class Models:
 
 def load_models(device: torch.device, model: Path | None, stance_model: Path | None) -> Models:
     """The shipped model does whichever job is left to it."""
-    model = model or SHIPPED_MODEL
-    veracity = read_model(model)
-    if veracity.arch not in VERACITY_ARCHITECTURES:
+    name, arch, veracity = _load(model, "veracity", device)
+    if arch in STANCE_ARCHITECTURES and not stance_model:
+        return Models(name, veracity, veracity, device)
+    stance_name, _, stance = _load(stance_model, "stance", device)
+    return Models(f"{name}+{stance_name}", veracity, stance, device)
+
+
+def _load(folder: Path | None, job: str, device: torch.device) -> tuple[str, str, Model]:
+    """Return the model's name and architecture too."""
+    folder = folder or SHIPPED_MODEL
+    saved, (able, other_setting) = read_model(folder), JOBS[job]
+    if saved.arch not in able:
         raise RumorwatchError(
-            f"The model in {model} tells only stance; name it in RUMORWATCH_STANCE_MODEL."
+            f"The model in {folder} does not tell {job}; name it in {other_setting}."
         )
-    with damage_explained(model):
-        name, served = veracity.name, serve(veracity, device)
-    if veracity.arch in STANCE_ARCHITECTURES and not stance_model:
-        return Models(name, served, served, device)
-
-    stance_model = stance_model or SHIPPED_MODEL
-    stance = read_model(stance_model)
-    if stance.arch not in STANCE_ARCHITECTURES:
-        raise RumorwatchError(
-            f"The model in {stance_model} does not tell stance; name it in RUMORWATCH_MODEL."
-        )
-    with damage_explained(stance_model):
-        return Models(f"{name}+{stance.name}", served, serve(stance, device), device)
+    with damage_explained(folder):
+        return saved.name, saved.arch, _serve(saved, device)
 
 
-def serve(saved: SavedModel, device: torch.device) -> Model:
+def _serve(saved: SavedModel, device: torch.device) -> Model:
     # Each kind of model has heavy libraries of its own.
     if saved.arch == "stream":
         from models.streaming.serving import StreamModel
