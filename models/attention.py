@@ -36,9 +36,14 @@ class Layout(NamedTuple):
         return torch.cat([part.flatten(0, 1) for part in by_block]).index_select(0, self.places)
 
 
+def starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Where each sequence begins, when they are laid end to end."""
+    return np.cumsum(lengths) - lengths
+
+
 def within_sequences(lengths: NDArray[np.int64], device: torch.device) -> Layout:
     """Rows are sequences laid end to end, and each attends to all of its own sequence."""
-    starts = np.cumsum(lengths) - lengths
+    starts = starts_of(lengths)
     size_classes = np.floor(np.log(lengths.clip(min=4)) / np.log(BLOCK_RATIO))
     blocks, places, n_places = [], np.empty(lengths.sum(), np.int64), 0
     for size_class in np.unique(size_classes):

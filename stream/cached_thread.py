@@ -55,8 +55,9 @@ class CachedThread:
             tail = self.state.curve(max(self.n_stored - 1, 0))
             rescore.score = self.state.score()
             rescore.curve = [point for point in tail if point.n_posts > self.n_stored]
-            n_reweighed = min(self.n_stored, self.state.models.veracity.n_reweighed)
-            rescore.reweighed = self.crowd.points[:n_reweighed] = self.state.curve(0, n_reweighed)
+            if n_reweighed := min(self.n_stored, self.state.models.veracity.n_reweighed):
+                rescore.reweighed = self.state.curve(0, n_reweighed)
+                self.crowd.points[:n_reweighed] = rescore.reweighed
             self.crowd.extend(self.thread, rescore.curve)
             rescore.entries = new_entries(self.thread, tail, self.counted, self.touched)
             evidence = (

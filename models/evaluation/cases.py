@@ -11,7 +11,7 @@ from models.datasets import twitter15
 from models.datasets.corpus import Corpus
 from models.errors import RumorwatchError
 from models.post import Post
-from models.scores import NON_RUMOR
+from models.scores import NON_RUMOR, VERACITIES
 from models.thread import Thread, build_threads
 
 VALIDATION_SHARE = 0.1
@@ -95,6 +95,12 @@ def for_training(cases: Iterable[Case]) -> list[Case]:
 
 def for_testing(cases: Iterable[Case]) -> list[Case]:
     return [case for case in cases if not _is_unanswered(case)]
+
+
+def veracity_classes(cases: Iterable[Case]) -> list[str]:
+    """The three veracities, and non-rumor if any of these is one."""
+    has_non_rumors = any(case.label == NON_RUMOR for case in cases)
+    return [*VERACITIES, NON_RUMOR] if has_non_rumors else [*VERACITIES]
 
 
 def split_validation(cases: Sequence[Case], seed: int) -> tuple[list[Case], list[Case]]:

@@ -29,7 +29,7 @@ class Harness:
 
     def run_table(self, name: str, models: Sequence[str]) -> Result | None:
         """None if the corpus lacks the table's data."""
-        table, rows = TABLES[name], []
+        table, theirs, rows = TABLES[name], published().get(name, {}), []
         # All at once, so that a wrong option is refused before anything is trained.
         methods = {model: self.methods.named(model) for model in (*BASELINES, *models)}
         for percent in table.percents or (0,):
@@ -38,7 +38,7 @@ class Harness:
                 return None
             for model, method in methods.items():
                 label = f"{model} {percent}%" if table.percents else model
-                paper = published().get(name, {}).get(label)
+                paper = theirs.get(label)
                 measured = self.run_row(task, method, f"{name}: {label}")
                 rows.append({"model": label, "paper": paper and round(paper / 100, 4), **measured})
         return {"name": name, "title": table.title, "measure": table.measure, "rows": rows}

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from models.architectures import STANCE_ARCHITECTURES, VERACITY_ARCHITECTURES
-from models.evaluation.cases import Case, Labelled, for_testing
+from models.evaluation.cases import Case, Labelled, for_testing, veracity_classes
 from models.evaluation.harness import Result, judge
 from models.evaluation.tasks import Task
 from models.files import read_model
@@ -35,8 +35,7 @@ def judge_model(
     if NON_RUMOR not in saved.config.get("classes", [NON_RUMOR]):
         threads = [case for case in threads if case.label != NON_RUMOR]
     if is_veracity and threads:
-        non_rumors = [NON_RUMOR] * any(case.label == NON_RUMOR for case in threads)
-        task = Task((*VERACITIES, *non_rumors), [])
+        task = Task(veracity_classes(threads), [])
         curves = _curves(scorer, threads, track)
         scores = (curves[case.thread.id][-1].probabilities for case in threads)
         predicted = [_likeliest(score, task, saved.arch) for score in scores]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from models.attention import starts_of
 from models.khoo.config import Sizes
 from models.khoo.network import Shapes
 from models.khoo.words import Texts, Token, Vocabulary, tokenize
@@ -46,7 +47,7 @@ def thinned(example: Example) -> Example:
     posts = (torch.rand(len(lengths)) < len(lengths) ** (float(torch.rand(())) - 1)).numpy()
     posts[0] = True
     ids, lengths = ids[np.repeat(posts, lengths)], lengths[posts]
-    starts = np.cumsum(lengths) - lengths
+    starts = starts_of(lengths)
     words = (torch.rand(len(ids)) >= WORD_DROPOUT).numpy()
     # No post is left without a word.
     words[starts] |= ~np.logical_or.reduceat(words, starts)

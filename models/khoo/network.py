@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from models.attention import starts_of
 from models.khoo.config import Sizes
 from models.khoo.words import Texts
 
@@ -22,7 +23,7 @@ class Shapes(NamedTuple):
     @property
     def starts(self) -> NDArray[np.int64]:
         """For each post, the row of its source."""
-        return np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
+        return np.repeat(starts_of(self.lengths), self.lengths)
 
 
 class Judgement(NamedTuple):

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.attention import AttentionLayer, Block, Layout, sinusoids, within_sequences
+from models.attention import AttentionLayer, Block, Layout, sinusoids, starts_of, within_sequences
 from models.khoo.config import Sizes
 from models.khoo.network import Judgement, Shapes, ThreadNetwork
 from models.khoo.words import Texts
@@ -82,7 +82,7 @@ class Plan(ThreadNetwork):
     def read(self, texts: Texts) -> tuple[Tensor, Tensor | None]:
         distinct, ids = map(self.tensor, np.unique(texts.ids, return_inverse=True))
         table, owners = self.words(distinct), self.owners(texts.lengths)
-        starts = self.tensor(np.cumsum(texts.lengths) - texts.lengths)
+        starts = self.tensor(starts_of(texts.lengths))
         if self.tokens:
             order = torch.arange(len(ids), device=ids.device) - starts[owners]
             tokens = F.embedding(ids, self.projection(table)) + self.positions[order]

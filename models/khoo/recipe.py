@@ -11,6 +11,7 @@ from models.evaluation.cases import (
     fingerprint,
     for_training,
     split_validation,
+    veracity_classes,
 )
 from models.files import SavedModel
 from models.khoo.fit import Trainer, all_logits, make_examples
@@ -18,7 +19,6 @@ from models.khoo.vectors import vectors_for
 from models.options import Options
 from models.progress import Track
 from models.resuming import work_key
-from models.scores import NON_RUMOR, VERACITIES
 from models.training.calibration import fit_temperature
 from models.training.metrics import f1_report
 
@@ -27,7 +27,7 @@ def train(
     labelled: Labelled, arch: str, options: Options, work: Path, device: torch.device, track: Track
 ) -> tuple[SavedModel, dict[str, Any]]:
     cases = for_training(labelled.veracity)
-    classes = [*VERACITIES, *[NON_RUMOR] * any(case.label == NON_RUMOR for case in cases)]
+    classes = veracity_classes(cases)
     train, validation = split_validation(cases, options.seed)
     check_trainable(train, validation, "threads with a veracity")
     vectors = vectors_for(options.vectors, labelled.threads)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from models.architectures import PLAN_VARIANTS
+from models.attention import starts_of
 from models.files import SavedModel
 from models.khoo.model import ThreadClassifier
 from models.khoo.network import Shapes
@@ -39,7 +40,7 @@ class WholeThreadModel(Model):
             texts = self.classifier.vocabulary.encode(batch)
             vectors, weights = self.network.read(texts)
             shares = [] if weights is None else weights.tolist()
-            firsts = (np.cumsum(texts.lengths) - texts.lengths).tolist()
+            firsts = starts_of(texts.lengths).tolist()
             for tokens, first, vector in zip(batch, firsts, vectors.cpu().numpy(), strict=True):
                 weighted = zip(tokens, shares[first : first + len(tokens)], strict=False)
                 words = [Word(token.start, token.end, share) for token, share in weighted]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from models.scores import Score
 from models.thread import Thread, build_threads
 from rumorwatch.rendering import thread_table
 from rumorwatch.scoring import configured_scorer
@@ -20,9 +21,10 @@ def score(settings: Settings, files: Files, as_json: bool) -> None:
     with Bars() as bars:
         threads = build_threads(files.read(bad_records.report, bars.track))
         for state in scored(threads, settings, bars):
-            summary = _summary(state)
+            latest = state.score()
+            summary = _summary(state, latest)
             if as_json:
-                bars.print_result(json.dumps(summary | _details(state)))
+                bars.print_result(json.dumps(summary | _details(state, latest)))
             else:
                 rows.append(summary | {"claim": state.thread.timeline[0].text})
     if rows:
@@ -40,8 +42,7 @@ def scored(threads: list[Thread], settings: Settings, bars: Bars) -> Iterator["T
         yield from configured_scorer(settings).score_all(whole, bars.track)
 
 
-def _summary(state: "ThreadState") -> dict[str, Any]:
-    score = state.score()
+def _summary(state: "ThreadState", score: Score) -> dict[str, Any]:
     return {
         "platform": state.thread.platform,
         "thread_id": state.thread.id,
@@ -53,8 +54,8 @@ def _summary(state: "ThreadState") -> dict[str, Any]:
     }
 
 
-def _details(state: "ThreadState") -> dict[str, Any]:
-    curve, score = state.curve(), state.score()
+def _details(state: "ThreadState", score: Score) -> dict[str, Any]:
+    curve = state.curve()
     return {
         "posts": [
             {

@@ -1,0 +1,1 @@
+"""Each live source and its real client library, between a local stand-in and the pipeline."""
