@@ -1,20 +1,34 @@
 """The frozen language model that turns a post's text into one vector per token."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-import transformers
+import torch.nn.functional as F
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors.torch import load_file
 from tokenizers import Tokenizer
-from torch import Tensor
+from torch import Tensor, nn
 
 from models.errors import RumorwatchError
 from models.text import LINK, MAX_CHARACTERS, MENTION
 
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER_WIDTH = 384
 MAX_TOKENS = 128
+HEAD_WIDTH = 32
 HUB_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+# The parts of torch's layer, and those of BERT's that make them up.
+LAYER_PARTS = {
+    "self_attn.in_proj_": [f"attention.self.{part}" for part in ("query", "key", "value")],
+    "self_attn.out_proj.": ["attention.output.dense"],
+    "norm1.": ["attention.output.LayerNorm"],
+    "linear1.": ["intermediate.dense"],
+    "linear2.": ["output.dense"],
+    "norm2.": ["output.LayerNorm"],
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +39,14 @@ class Tokens:
 
 
 class Encoder:
+    """BERT in torch's own layers, so that a post can stop part of the way through it."""
+
     def __init__(self, name: str, device: torch.device) -> None:
         folder = _fetch(name)
-        transformers.logging.disable_progress_bar()
+        config = json.loads((folder / "config.json").read_bytes())
         self.device = device
-        self.network = transformers.AutoModel.from_pretrained(folder, use_safetensors=True)
-        self.network.to(device).eval()
+        self.weights = load_file(folder / "model.safetensors", device=str(device))
+        self.layers = [self._layer(depth) for depth in range(config["num_hidden_layers"])]
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MAX_TOKENS)
@@ -48,15 +64,56 @@ class Encoder:
         spans = (encoding.word_to_chars(word) or (0, 0) for word in words)
         return Tokens(encoding.ids, [(start, link_ends.get(start, end)) for start, end in spans])
 
-    @torch.no_grad()
-    def encode(self, batch: Sequence[Tokens]) -> list[Tensor]:
-        """Return a [tokens, width] tensor for each post. One with no words gets a single row."""
-        ids, mask = pad([torch.tensor(tokens.ids) for tokens in batch])
-        output = self.network(ids.to(self.device), attention_mask=mask.to(self.device))
-        return [
-            vectors[1 : 1 + max(len(tokens.words), 1)]
-            for vectors, tokens in zip(output.last_hidden_state, batch, strict=True)
-        ]
+    def encode(self, batch: Sequence[Tokens], depth: int) -> tuple[Tensor, Tensor]:
+        """The padded [posts, tokens, width] states after so many layers, and their mask."""
+        ids, mask = (part.to(self.device) for part in pad([torch.tensor(t.ids) for t in batch]))
+        words, places, kinds, *norm = (
+            self.weights[f"embeddings.{name}"]
+            for name in (
+                *(f"{table}_embeddings.weight" for table in ("word", "position", "token_type")),
+                "LayerNorm.weight",
+                "LayerNorm.bias",
+            )
+        )
+        states = words[ids] + places[: ids.shape[1]] + kinds[0]
+        states = F.layer_norm(states, (ENCODER_WIDTH,), norm[0], norm[1], eps=1e-12)
+        return through(self.layers[:depth], states, mask), mask
+
+    def claims(self, states: Tensor, mask: Tensor, depth: int) -> Tensor:
+        """Finish encoding posts, and return what each is about as a vector of length 1."""
+        states = through(self.layers[depth:], states, mask)
+        return F.normalize((states * word_mask(mask)[..., None]).sum(1))
+
+    def _layer(self, depth: int) -> nn.TransformerEncoderLayer:
+        with torch.device("meta"):
+            layer = token_layer(ENCODER_WIDTH)
+        weights = {
+            name + kind: torch.cat(
+                [self.weights.pop(f"encoder.layer.{depth}.{part}.{kind}") for part in parts]
+            )
+            for name, parts in LAYER_PARTS.items()
+            for kind in ("weight", "bias")
+        }
+        layer.load_state_dict(weights, assign=True)
+        return layer.requires_grad_(False).eval()
+
+
+def token_layer(width: int) -> nn.TransformerEncoderLayer:
+    return nn.TransformerEncoderLayer(
+        width, width // HEAD_WIDTH, 4 * width, 0, "gelu", 1e-12, batch_first=True
+    )
+
+
+def through(layers: Iterable[nn.Module], states: Tensor, mask: Tensor) -> Tensor:
+    for layer in layers:
+        states = layer(states, src_key_padding_mask=~mask)
+    return states
+
+
+def word_mask(mask: Tensor) -> Tensor:
+    """Leaves out the marks for a post's start and end. One with no words keeps its end."""
+    places = torch.arange(mask.shape[1], device=mask.device)
+    return (places > 0) & (places < (mask.sum(1, keepdim=True) - 1).clamp(min=2))
 
 
 def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -66,14 +123,14 @@ def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     return padded, (torch.arange(padded.shape[1]) < lengths[:, None]).to(padded.device)
 
 
-def batches_by_length(posts: Sequence[Tokens], max_tokens: int) -> Iterator[list[int]]:
+def batches_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int]]:
     """Indices of the posts, longest first, in batches that waste little on padding."""
-    waiting = sorted(range(len(posts)), key=lambda index: -len(posts[index].ids))
-    while waiting:
-        longest = len(posts[waiting[0]].ids)
-        batch = waiting[: max(max_tokens // longest, 1)]
-        batch = [index for index in batch if len(posts[index].ids) >= 0.75 * longest - 2]
-        del waiting[: len(batch)]
+    order, start = sorted(range(len(lengths)), key=lambda index: -lengths[index]), 0
+    while start < len(order):
+        longest = lengths[order[start]]
+        batch = order[start : start + max(max_tokens // longest, 1)]
+        batch = [index for index in batch if lengths[index] >= 0.75 * longest - 2]
+        start += len(batch)
         yield batch
 
 

@@ -14,8 +14,7 @@ from torch import Tensor
 from models.architectures import ARCHITECTURES
 from models.errors import RumorwatchError
 
-FORMAT = 1
-SHIPPED_MODEL = Path(__file__).parent / "shipped"
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,13 @@ def save_model(model: SavedModel, folder: Path, report: dict[str, Any]) -> None:
     (folder / "model.json").write_text(json.dumps(card, indent=2) + "\n")
 
 
+def read_card(folder: Path) -> Any:
+    return json.loads((folder / "model.json").read_bytes())
+
+
 def read_model(folder: Path) -> SavedModel:
     with damage_explained(folder):
-        card = json.loads((folder / "model.json").read_bytes())
+        card = read_card(folder)
         if card["format"] > FORMAT or card["arch"] not in ARCHITECTURES:
             raise RumorwatchError(f"The model in {folder} needs a newer version of rumorwatch.")
         tensors = safetensors.torch.load((folder / "weights.safetensors").read_bytes())

@@ -66,7 +66,8 @@ class Post:
     def substance(self) -> tuple[Any, ...]:
         """All that a score can depend on. A change to anything else is not worth a rescore."""
         place = self.thread_id, self.tree_parent_id, self.is_source, self.created_at
-        return *place, self.text, self.author_id, self.lang, self.deleted
+        claimant = self.author if self.is_source else None
+        return *place, self.text, self.author_id, claimant, self.lang, self.deleted
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,12 @@
 """What a model says about a thread, and the words we put on it."""
 
-import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
-from models.post import Post
-
 Stance = Literal["support", "deny", "query", "comment"]
 Veracity = Literal["true", "false", "unverified"]
+Verdict = Literal["true", "false", "unverified", "not_rumor"]
 Assessment = Literal[
     "unsupported_language",
     "too_early",
@@ -20,13 +18,12 @@ Assessment = Literal[
 ]
 STANCES: tuple[Stance, ...] = get_args(Stance)
 VERACITIES: tuple[Veracity, ...] = get_args(Veracity)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 NON_RUMOR = "non-rumor"
 
 MIN_REPLIES = 3
 # No assessment but `uncertain` is given on less, and that includes `not_rumor`.
 MIN_CONFIDENCE = 0.6
-# English, and the tags that platforms put on posts with no language of their own.
-READABLE_LANGUAGES = {"en", "eng", "und", "zxx", "art", "qam", "qct", "qht", "qme", "qst"}
 
 
 class Probabilities(NamedTuple):
@@ -87,27 +84,20 @@ class Score:
         return {rank: evidence for rank, evidence in ranked if evidence}
 
 
-def assess(readable: bool, n_posts: int, p: Probabilities) -> Assessment:
+def assess(readable: bool, n_counted: int, p: Probabilities) -> Assessment:
     if not readable:
         return "unsupported_language"
-    if n_posts - 1 < MIN_REPLIES:
+    if n_counted - 1 < MIN_REPLIES:
         return "too_early"
-    if p.p_rumor is not None and 1 - p.p_rumor >= MIN_CONFIDENCE:
-        return "not_rumor"
-    if p.p_true >= MIN_CONFIDENCE:
-        return "likely_true"
-    if p.p_false >= MIN_CONFIDENCE:
-        return "likely_false"
-    return "unverified" if p.p_unverified >= MIN_CONFIDENCE else "uncertain"
+    return assess_figures(p)
 
 
-def is_readable(source: Post) -> bool:
-    """Whether the claim looks like English, by its language tag and its script."""
-    if (
-        source.lang
-        and source.lang.lower().replace("_", "-").split("-")[0] not in READABLE_LANGUAGES
-    ):
-        return False
-    words = [word for word in source.text[:500].split() if not word.startswith(("http", "@"))]
-    letters = [char for char in unicodedata.normalize("NFKD", "".join(words)) if char.isalpha()]
-    return 2 * sum(char.isascii() for char in letters) >= len(letters)
+def assess_figures(p: Probabilities) -> Assessment:
+    p_rumor = 1 if p.p_rumor is None else p.p_rumor
+    chances: dict[Assessment, float] = {
+        "not_rumor": 1 - p_rumor,
+        "likely_true": p_rumor * p.p_true,
+        "likely_false": p_rumor * p.p_false,
+        "unverified": p_rumor * p.p_unverified,
+    }
+    return next((word for word, chance in chances.items() if chance >= MIN_CONFIDENCE), "uncertain")

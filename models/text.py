@@ -14,3 +14,12 @@ MAX_CHARACTERS = 2000
 def storable(text: str) -> str:
     """Drop NULs and lone surrogates."""
     return UNSTORABLE.sub("", text)
+
+
+def without_addresses(text: str) -> str:
+    """The start of a text, less its links and handles."""
+    return MENTION.sub(" ", LINK.sub(" ", text[:MAX_CHARACTERS]))
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"\w+", without_addresses(text).lower())

@@ -7,7 +7,7 @@ from typing import Literal
 from models.scores import Point
 from models.thread import Thread
 
-Cause = Literal["post", "late", "edit", "delete", "move"]
+Cause = Literal["post", "late", "edit", "delete", "move", "model"]
 
 
 @dataclass(frozen=True, slots=True)

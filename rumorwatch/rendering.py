@@ -13,7 +13,7 @@ from models.scores import Probabilities
 from rumorwatch.terminal import counted, plain, results
 
 if TYPE_CHECKING:
-    from storage.reports import ThreadReport
+    from storage.reports import StoryReport, ThreadReport
 
 Row = Mapping[Any, Any]
 
@@ -30,8 +30,23 @@ def thread_table(threads: Sequence[Row]) -> Group:
     lines = []
     for thread in threads:
         name = Text(plain(f"{thread['platform']}/{thread['thread_id']}  "), style="bold")
-        lines += [Text.assemble(name, _verdict(thread)), _one_line("  ", plain(thread["claim"]))]
+        lines += [Text.assemble(name, _score(thread)), _one_line("  ", plain(thread["claim"]))]
     return Group(*lines)
+
+
+def story_table(stories: Sequence[Row]) -> Group:
+    lines = []
+    for story in stories:
+        name = Text(f"story/{story['story_id']}  ", style="bold")
+        size = f"{counted(story['n_threads'], 'thread')}  "
+        lines += [Text.assemble(name, size, _score(story)), _one_line("  ", plain(story["claim"]))]
+    return Group(*lines)
+
+
+def story_view(report: "StoryReport") -> Group:
+    heading = story_table([report.story] if report.story else [])
+    threads = Text("\nThreads", style="bold"), thread_table(report.threads)
+    return Group(heading, *_verdict(report.verdict), *threads)
 
 
 def point_line(point: Row) -> Text:
@@ -61,8 +76,12 @@ def thread_view(report: "ThreadReport", whole: bool) -> Group:
     thread, score = report.thread, report.score
     title = Text(plain(f"{thread.platform}/{thread.id}  "), style="bold")
     parts: list[RenderableType] = [
-        Text.assemble(title, _verdict(score) if score else _why_unscored(report))
+        Text.assemble(title, _score(score) if score else _why_unscored(report))
     ]
+    if score and score["story_assessment"]:
+        pooled = {name: score[f"story_{name}"] for name in ("assessment", *Probabilities._fields)}
+        parts.append(Text.assemble(f"story/{score['story_id']}  ", _score(pooled)))
+    parts += _verdict(report.verdict)
     sections: dict[str, Sequence[RenderableType]] = {
         "Most important post": list(_evidence(report, ranks=[0])),
         "Evidence: the replies and [words] that drew the most attention": list(_evidence(report)),
@@ -75,11 +94,22 @@ def thread_view(report: "ThreadReport", whole: bool) -> Group:
     return Group(*parts)
 
 
-def _verdict(score: Row) -> Text:
+def _score(score: Row) -> Text:
     veracity = ", ".join(f"{name} {score[f'p_{name}']:.2f}" for name in PROBABILITY_NAMES[1:])
     assessment = Text(score["assessment"].replace("_", " "), style="cyan")
+    if verdict := score.get("verdict"):
+        assessment = Text(f"verdict: {verdict.replace('_', ' ')}", style="bold magenta")
+    size = f"{counted(score['n_posts'], 'post')}  " if "n_posts" in score else ""
     rumor = "if a rumor," if score["p_rumor"] is None else f"rumor {score['p_rumor']:.2f}; if so"
-    return Text.assemble(assessment, f"  {counted(score['n_posts'], 'post')}  {rumor} {veracity}")
+    return Text.assemble(assessment, f"  {size}{rumor} {veracity}")
+
+
+def _verdict(verdict: Row | None) -> Iterator[Text]:
+    if verdict:
+        scope = "The story" if verdict["story_id"] else "The thread"
+        signed = f"by {verdict['analyst']} at {verdict['recorded_at']:%Y-%m-%d %H:%M} UTC"
+        reason = f": {verdict['reason']}" if verdict["reason"] else "."
+        yield Text(plain(f"{scope} was judged {verdict['verdict']} {signed}{reason}"))
 
 
 def _figure(probability: float | None) -> str:

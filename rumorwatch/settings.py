@@ -7,6 +7,8 @@ from typing import Self
 
 import platformdirs
 
+from models.architectures import FAST_MODEL, MODEL_FILES, SHIPPED_MODEL
+
 ROLES = ("ingest", "scorer", "relay")
 
 
@@ -24,7 +26,7 @@ class Settings:
     def from_environment(cls) -> Self:
         return cls(
             home=path_setting("HOME") or platformdirs.user_data_path("rumorwatch"),
-            model=path_setting("MODEL"),
+            model=model_folder(setting("MODEL")),
             stance_model=path_setting("STANCE_MODEL"),
             device=setting("DEVICE"),
             kafka=setting("KAFKA"),
@@ -44,7 +46,17 @@ def setting(name: str) -> str | None:
 
 
 def path_setting(name: str) -> Path | None:
-    value = setting(name)
+    return _path(setting(name))
+
+
+def model_folder(name: str | None) -> Path | None:
+    """`fast` is the shipped fast model, unless a model here has that name."""
+    if name == FAST_MODEL and not Path(name, MODEL_FILES[0]).exists():
+        return SHIPPED_MODEL / FAST_MODEL
+    return _path(name)
+
+
+def _path(value: str | None) -> Path | None:
     return Path(os.path.realpath(os.path.expanduser(value))) if value else None
 
 

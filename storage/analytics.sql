@@ -7,20 +7,31 @@ CREATE OR REPLACE VIEW analytics.threads AS
 SELECT t.platform, t.thread_id, t.n_posts, t.assessment,
        t.p_rumor, t.p_true, t.p_false, t.p_unverified, t.model,
        source.text AS claim, source.url, source.created_at, t.event_time, t.scored_at,
-       t.n_points AS seq
+       t.n_points AS seq,
+       c.story_id, s.assessment AS story_assessment,
+       s.p_rumor AS story_p_rumor, s.p_true AS story_p_true, s.p_false AS story_p_false,
+       s.p_unverified AS story_p_unverified,
+       coalesce(own.verdict, shared.verdict) AS verdict, coalesce(own.id, shared.id) AS verdict_id
 FROM rumorwatch.threads t
 JOIN rumorwatch.posts source ON (source.id, source.platform) = (t.thread_id, t.platform)
+LEFT JOIN rumorwatch.claims c ON c.thread_key = t.key
+LEFT JOIN rumorwatch.stories s ON s.id = c.story_id
+LEFT JOIN rumorwatch.verdicts own ON own.thread_key = t.key AND own.is_current
+LEFT JOIN rumorwatch.verdicts shared ON shared.story_id = c.story_id AND shared.is_current
 WHERE t.assessment IS NOT NULL AND NOT source.deleted;
 
 CREATE OR REPLACE VIEW analytics.posts AS
 SELECT p.platform, p.thread_id, p.id AS post_id,
        CASE WHEN p.root_id IS DISTINCT FROM p.id AND NOT p.cuts_cycle THEN p.parent_id END AS parent_id,
-       p.author_id, p.created_at, p.text, c.stance,
+       p.author_id, p.created_at, p.text, coalesce(l.stance, c.stance) AS stance,
        (c.salience / t.total_salience)::real AS attention,
-       p.edited_at, p.lang, p.url, p.author
+       p.edited_at, p.lang, p.url, p.author, c.stance AS model_stance
 FROM rumorwatch.posts p
 LEFT JOIN rumorwatch.threads t USING (thread_id, platform)
 LEFT JOIN rumorwatch.curve c ON (c.thread_key, c.post_id) = (t.key, p.id)
+LEFT JOIN rumorwatch.labels l
+       ON (l.post_id, l.platform) = (p.id, p.platform) AND l.is_current
+      AND l.edited_at IS NOT DISTINCT FROM p.edited_at
 WHERE p.arrived AND NOT p.deleted;
 
 CREATE OR REPLACE VIEW analytics.trajectory AS
@@ -56,10 +67,33 @@ CREATE OR REPLACE VIEW analytics.alerts AS
 SELECT t.platform, t.thread_id, a.id AS alert_id, a.rule,
        CASE WHEN a.resolved_at IS NULL THEN 'firing' ELSE 'resolved' END AS status,
        a.fired_at, a.resolved_at, a.recorded_at, a.seq, a.reasons, a.metrics, a.denial_ids,
-       a.withheld
+       a.withheld, c.story_id
 FROM rumorwatch.alerts a
-JOIN rumorwatch.threads t ON t.key = a.thread_key;
+JOIN rumorwatch.threads t ON t.key = a.thread_key
+LEFT JOIN rumorwatch.claims c ON c.thread_key = t.key;
 
 CREATE OR REPLACE VIEW analytics.deliveries AS
 SELECT alert_id, alert_status, rule, receiver, webhook_id, status, attempts, last_error, queued_at
 FROM rumorwatch.deliveries;
+
+CREATE OR REPLACE VIEW analytics.stories AS
+SELECT s.id AS story_id, s.n_threads, s.n_posts, s.assessment,
+       s.p_rumor, s.p_true, s.p_false, s.p_unverified, v.verdict, v.id AS verdict_id,
+       t.platform, t.thread_id, source.text AS claim, s.event_time
+FROM rumorwatch.stories s
+JOIN rumorwatch.threads t ON t.key = s.lead_key
+JOIN rumorwatch.posts source ON (source.id, source.platform) = (t.thread_id, t.platform)
+LEFT JOIN rumorwatch.verdicts v ON v.story_id = s.id AND v.is_current
+WHERE s.merged_into IS NULL;
+
+CREATE OR REPLACE VIEW analytics.verdicts AS
+SELECT v.id AS verdict_id, t.platform, t.thread_id, v.story_id, v.verdict,
+       v.analyst, v.reason, v.recorded_at, v.is_current
+FROM rumorwatch.verdicts v
+LEFT JOIN rumorwatch.threads t ON t.key = v.thread_key;
+
+CREATE OR REPLACE VIEW analytics.labels AS
+SELECT l.id AS label_id, l.platform, l.post_id, l.stance, l.analyst, l.reason, l.recorded_at,
+       l.is_current AND l.edited_at IS NOT DISTINCT FROM p.edited_at AND NOT p.deleted AS is_current
+FROM rumorwatch.labels l
+JOIN rumorwatch.posts p ON (p.id, p.platform) = (l.post_id, l.platform);

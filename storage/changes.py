@@ -10,9 +10,12 @@ from sqlalchemy import Connection, func, select
 from models.post import Post
 from models.scores import Assessment
 from models.thread import ThreadRef
-from storage.bulk import each, on_platform, records_like
+from storage.bulk import among, each, on_platform, records_like
 from storage.ingest import POST_COLUMNS
 from storage.tables import curve, posts, threads
+
+# Ingest locks threads in this order too, so that no two writers can deadlock.
+LOCKING_ORDER = threads.c.platform.collate("C"), threads.c.thread_id.collate("C")
 
 
 class Head(NamedTuple):
@@ -27,6 +30,7 @@ class Head(NamedTuple):
     n_points: int
     n_messages: int
     assessment: Assessment | None
+    model: str | None
     alert_state: dict[str, Any]
     read_at: datetime
 
@@ -73,3 +77,21 @@ def counted_posts(connection: Connection, head: Head) -> set[str]:
     if not head.n_points:
         return set()
     return set(connection.scalars(select(curve.c.post_id).where(curve.c.thread_key == head.key)))
+
+
+def rescore_again(connection: Connection, keys: Collection[int]) -> None:
+    """Make these threads due, though none of their posts has changed."""
+    these = among(threads.c.key, keys)
+    connection.execute(
+        select(threads.c.key).where(these).order_by(*LOCKING_ORDER).with_for_update()
+    )
+    due_since = func.coalesce(threads.c.due_since, func.clock_timestamp())
+    raised = threads.update().values(version=threads.c.version + 1, due_since=due_since)
+    connection.execute(raised.where(these))
+
+
+def rescore_latest(connection: Connection, model: str, limit: int) -> None:
+    """Of the threads with the latest posts, make those due that another model scored."""
+    scored = select(threads.c.key, threads.c.model).where(threads.c.model.is_not(None))
+    latest = connection.execute(scored.order_by(threads.c.event_time.desc()).limit(limit))
+    rescore_again(connection, [key for key, scored_by in latest if scored_by != model])

@@ -6,17 +6,19 @@ from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, case, exists, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, case, exists, func, literal, select
 from sqlalchemy.dialects.postgresql import insert
 
 from storage.bulk import write_rows
 from storage.database import lock
+from storage.story_tables import claims
 from storage.tables import alerts, deliveries, notices, receivers
 
 MAX_ALERTS_PER_REQUEST = 10
 # How long a request belongs to the relay that claimed it, which may have been killed since.
 LEASE = timedelta(seconds=20)
 GIVE_UP_AFTER = timedelta(days=3)
+ONE_PAGE_PER_STORY = timedelta(days=1)
 GONE = "HTTP 410: the receiver is disabled"
 STRANDED = "no receiver of this name is configured"
 IS_PENDING = deliveries.c.status == "pending"
@@ -42,10 +44,13 @@ def route_notices(connection: Connection, receivers_of: Callable[[str], Iterable
                     select(deliveries.c.receiver).where(deliveries.c.alert_id == alert_id)
                 )
             )
-        elif not (names := list(receivers_of(message["rule"]))):
-            connection.execute(
-                alerts.update().where(alerts.c.id == alert_id).values(withheld="no receiver")
-            )
+        else:
+            is_repeat = _story_was_paged(connection, message)
+            if not (names := [] if is_repeat else list(receivers_of(message["rule"]))):
+                withheld = "story" if is_repeat else "no receiver"
+                connection.execute(
+                    alerts.update().where(alerts.c.id == alert_id).values(withheld=withheld)
+                )
         row = {
             "alert_id": alert_id,
             "rule": message["rule"],
@@ -138,6 +143,19 @@ def requeue_failed(connection: Connection, receiver: str | None) -> int:
         next_attempt_at=func.now(),
     )
     return connection.execute(fresh).rowcount
+
+
+def _story_was_paged(connection: Connection, message: dict[str, Any]) -> bool:
+    """Whether the receivers have lately heard that this rule is firing in this story."""
+    paged = exists().where(
+        claims.c.story_id == literal(message.get("story_id"), BigInteger),
+        alerts.c.thread_key == claims.c.thread_key,
+        alerts.c.rule == message["rule"],
+        deliveries.c.alert_id == alerts.c.id,
+        deliveries.c.queued_at > func.now() - ONE_PAGE_PER_STORY,
+        alerts.c.resolved_at.is_(None),
+    )
+    return bool(connection.scalar(select(paged)))
 
 
 def _form_group(

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 from sqlalchemy.dialects.postgresql import insert
 
+from storage.story_tables import story_changes
 from storage.tables import dead_letters, deliveries, outbox, threads, workers
 
 IS_ALIVE = workers.c.seen_at > func.now() - timedelta(seconds=30)
@@ -49,6 +50,10 @@ def database_time(connection: Connection) -> datetime:
 def count_due(connection: Connection, before: datetime) -> int:
     """Threads with a change from before this time that no score reflects yet."""
     return _count(connection, threads, threads.c.due_since <= before)
+
+
+def count_story_changes(connection: Connection, before: datetime) -> int:
+    return _count(connection, story_changes, story_changes.c.queued_at <= before)
 
 
 def count_scored(connection: Connection) -> int:

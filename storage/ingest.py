@@ -46,7 +46,7 @@ def threads_of(connection: Connection, platform: str, ids: Collection[str]) -> d
 def _store_platform(
     connection: Connection, platform: str, news: Mapping[str, Post]
 ) -> list[ThreadRef]:
-    before = _load(connection, platform, news)
+    before = load_posts(connection, platform, news)
     after = {id: merge(before[id], post) if id in before else post for id, post in news.items()}
     relinked = {
         id: post
@@ -79,7 +79,7 @@ def _store_platform(
     )
 
 
-def _load(connection: Connection, platform: str, ids: Collection[str]) -> dict[str, Post]:
+def load_posts(connection: Connection, platform: str, ids: Collection[str]) -> dict[str, Post]:
     query = select(*POST_COLUMNS).where(on_platform(posts, platform), among(posts.c.id, ids))
     return {row.id: Post(*row) for row in connection.execute(query)}
 
@@ -94,7 +94,7 @@ def _dependents(connection: Connection, platform: str, ids: Collection[str]) -> 
         each(found, select(posts.c.id).where(on_platform(posts, platform), names_it))
     )
     others = set(connection.scalars(select(found))).difference(ids)
-    return _load(connection, platform, others) if others else {}
+    return load_posts(connection, platform, others) if others else {}
 
 
 def _anchors(connection: Connection, platform: str, unplaced: Mapping[str, Post]) -> dict[str, str]:

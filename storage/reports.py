@@ -1,5 +1,6 @@
 """Reading threads and alerts back for people, through the same views that analysts use."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,25 +20,43 @@ class ThreadReport:
     thread: Thread
     # None for a thread that is retired or not scored yet.
     score: RowMapping | None
+    verdict: RowMapping | None
     stances: dict[str, str | None]
     trajectory: Sequence[RowMapping]
     evidence: Sequence[RowMapping]
 
 
+@dataclass(frozen=True)
+class StoryReport:
+    # None until a scorer has pooled its threads.
+    story: RowMapping | None
+    verdict: RowMapping | None
+    threads: Sequence[RowMapping]
+
+
+def story_number(name: str) -> int | None:
+    match = re.fullmatch(r"story/([0-9]{1,18})", name)
+    return match and int(match[1])
+
+
 def find_thread(connection: Connection, name: str) -> ThreadRef:
-    """The thread of the post with this id, or this platform/id."""
+    return find_post(connection, name)[0]
+
+
+def find_post(connection: Connection, name: str) -> tuple[ThreadRef, str]:
+    """The thread and the id of the post with this id, or this platform/id."""
     platform, _, id = storable(name).partition("/")
-    posts = "SELECT platform, thread_id FROM rumorwatch.posts WHERE arrived AND id = :id"
+    posts = "SELECT platform, thread_id, id FROM rumorwatch.posts WHERE arrived AND id = :id"
     rows = _rows(connection, f"{posts} AND platform = :platform", platform=platform.lower(), id=id)
-    found = sorted(ThreadRef(**row) for row in rows or _rows(connection, posts, id=storable(name)))
+    rows = rows or _rows(connection, posts, id=storable(name))
+    found = sorted((ThreadRef(row["platform"], row["thread_id"]), row["id"]) for row in rows)
     if not found:
         raise RumorwatchError(
             f"There is no post {name}; `rumorwatch show` lists the latest threads."
         )
     if len(found) > 1:
-        raise RumorwatchError(
-            f"Several platforms have a post {name}; name one of {', '.join(map(str, found))}."
-        )
+        names = ", ".join(f"{thread.platform}/{id}" for thread, id in found)
+        raise RumorwatchError(f"Several platforms have a post {name}; name one of {names}.")
     return found[0]
 
 
@@ -47,6 +66,21 @@ def latest_threads(connection: Connection, limit: int) -> Sequence[RowMapping]:
         "SELECT * FROM analytics.threads ORDER BY scored_at DESC LIMIT :limit",
         limit=limit,
     )
+
+
+def latest_stories(connection: Connection, limit: int) -> Sequence[RowMapping]:
+    query = "SELECT * FROM analytics.stories ORDER BY event_time DESC, story_id LIMIT :limit"
+    return _rows(connection, query, limit=limit)
+
+
+def story_report(connection: Connection, story_id: int) -> StoryReport:
+    def rows(view: str, order: str = "") -> Sequence[RowMapping]:
+        query = f"SELECT * FROM analytics.{view} WHERE story_id = :id {order}"
+        return _rows(connection, query, id=story_id)
+
+    story = next(iter(rows("stories")), None)
+    threads = rows("threads", "ORDER BY n_posts DESC, thread_id")
+    return StoryReport(story, _verdict_of(connection, story), threads)
 
 
 def points_after(connection: Connection, ref: ThreadRef, seq: int) -> Sequence[RowMapping]:
@@ -68,6 +102,7 @@ def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
     return ThreadReport(
         thread=Thread(*ref, posts_since(connection, {ref: 0})[ref]),
         score=score,
+        verdict=_verdict_of(connection, score),
         stances={row["post_id"]: row["stance"] for row in stances},
         trajectory=rows(f"SELECT * FROM analytics.trajectory {IN_THREAD} ORDER BY seq"),
         evidence=rows(evidence, seq=score["seq"]) if score else [],
@@ -93,6 +128,11 @@ def troubled_deliveries(connection: Connection) -> Sequence[RowMapping]:
     """Those that were given up, and those that are being tried again."""
     query = "SELECT * FROM analytics.deliveries WHERE last_error IS NOT NULL"
     return _rows(connection, f"{query} ORDER BY receiver, queued_at")
+
+
+def _verdict_of(connection: Connection, judged: RowMapping | None) -> RowMapping | None:
+    query = "SELECT * FROM analytics.verdicts WHERE verdict_id = :id"
+    return next(iter(_rows(connection, query, id=judged and judged["verdict_id"])), None)
 
 
 def _rows(connection: Connection, query: str, **parameters: Any) -> Sequence[RowMapping]:

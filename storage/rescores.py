@@ -8,12 +8,14 @@ from typing import Any
 from sqlalchemy import Connection, case, select
 
 from models.scores import Point, Score
+from models.stories.standing import Standing
 from models.trajectory import Entry
 from storage.alerts import AlertChange, store_alert_change
 from storage.bulk import among, records_like, write_rows
-from storage.changes import Head
+from storage.changes import LOCKING_ORDER, Head
 from storage.database import use_indexes
 from storage.outbox import Outgoing
+from storage.stories import queue_changes
 from storage.tables import curve, explanations, outbox, score_columns, threads, trajectory
 
 SCORE_COLUMNS = [column.name for column in score_columns()]
@@ -26,6 +28,7 @@ class Rescore:
     head: Head
     # None for a thread that has no source.
     score: Score | None = None
+    standing: Standing | None = None
     entries: list[Entry] = field(default_factory=list)
     # The points of the curve that are new or different.
     curve: list[Point] = field(default_factory=list)
@@ -63,13 +66,14 @@ def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[
     write_rows(connection, trajectory, [row for r in accepted for row in _trajectory_rows(r)])
     write_rows(connection, explanations, [row for r in accepted for row in _explanation_rows(r)])
     write_rows(connection, outbox, [message._asdict() for r in accepted for message in r.messages])
+    queue_changes(connection, (r.standing.story_id for r in accepted if r.standing), "score")
     return accepted
 
 
 def _pass_fence(connection: Connection, rescores: Sequence[Rescore]) -> list[Rescore]:
-    # Locked in the order that ingest uses, so that the two cannot deadlock.
-    order = threads.c.platform.collate("C"), threads.c.thread_id.collate("C")
-    query = select(threads.c.key, threads.c.scored_version).order_by(*order).with_for_update()
+    query = (
+        select(threads.c.key, threads.c.scored_version).order_by(*LOCKING_ORDER).with_for_update()
+    )
     rows = connection.execute(query.where(among(threads.c.key, [r.head.key for r in rescores])))
     scored = dict(rows.all())
     return [r for r in rescores if scored.get(r.head.key) == r.head.scored_version]

@@ -185,7 +185,7 @@ alerts = Table(
     required("reasons", ARRAY(Text)),
     required("metrics", JSONB),
     required("denial_ids", ARRAY(Text)),
-    # Why it was kept from the webhooks: 'old', 'muted' or 'no receiver'.
+    # Why it was kept from the webhooks: 'old', 'muted', 'verdict', 'story' or 'no receiver'.
     Column("withheld", Text),
     Index("alerts_by_thread", "thread_key"),
 )

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import uuid4
 
+from models.scores import Probabilities
+from models.stories.standing import Standing
 from models.thread import Thread
 from storage.outbox import Outgoing
 from storage.rescores import Rescore
@@ -33,7 +35,8 @@ def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> N
             else:
                 add_message(rescore, SCORES_TOPIC, ErasureMessage, **fields)
 
-    if rescore.entries and (score := rescore.score):
+    # With no change of posts at all, it is a verdict that had the thread rescored.
+    if (score := rescore.score) and (rescore.entries or not rescore.dropped):
         add_message(
             rescore,
             SCORES_TOPIC,
@@ -42,12 +45,20 @@ def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> N
             n_posts=score.latest.n_posts,
             assessment=score.latest.assessment,
             **score.latest.probabilities._asdict(),
+            **_story_fields(rescore.standing, score.latest.probabilities),
             evidence=[evidence.post_id for evidence in score.evidence],
             url=thread.timeline[0].url,
             trajectory_seq=rescore.n_points,
             event_time=score.latest.event_time,
             scored_at=rescore.scored_at,
         )
+
+
+def _story_fields(standing: Standing | None, own: Probabilities) -> dict[str, Any]:
+    if not standing:
+        return {}
+    pooled = {f"story_{name}": value for name, value in standing.pooled(own)._asdict().items()}
+    return {"story_id": standing.story_id, "verdict": standing.verdict, **pooled}
 
 
 def add_message(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from models.post import Post
 from models.serving.state import ThreadState
-from models.trajectory import new_entries
+from models.trajectory import Entry, new_entries
 from storage.changes import Head
 from storage.rescores import Rescore
 from stream.alerts.crowd import Crowd
@@ -60,6 +60,8 @@ class CachedThread:
                 self.crowd.points[:n_reweighed] = rescore.reweighed
             self.crowd.extend(self.thread, rescore.curve)
             rescore.entries = new_entries(self.thread, tail, self.counted, self.touched)
+            if not rescore.entries and rescore.score.model != self.head.model:
+                rescore.entries = [Entry("model", tail[-1].post_id, tail[-1])]
             evidence = (
                 self.thread.posts[item.post_id] for item in rescore.score.explanation.values()
             )

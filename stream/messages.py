@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from models.scores import Assessment
+from models.scores import Assessment, Verdict
 
 
 class Message(BaseModel):
@@ -16,8 +16,13 @@ class Message(BaseModel):
     seq: int = Field(description="Rises with each message about the thread.")
 
 
-class ScoreMessage(Message):
-    """A thread was rescored."""
+class InStory(Message):
+    story_id: int | None = None
+    verdict: Verdict | None = Field(default=None, description="An analyst's. It outranks the rest.")
+
+
+class ScoreMessage(InStory):
+    """A thread was rescored, or its verdict changed."""
 
     type: Literal["score"] = "score"
     model: str
@@ -27,6 +32,10 @@ class ScoreMessage(Message):
     p_true: float | None
     p_false: float | None
     p_unverified: float | None
+    story_p_rumor: float | None = None
+    story_p_true: float | None = None
+    story_p_false: float | None = None
+    story_p_unverified: float | None = None
     evidence: list[str] = Field(description="Up to three reply ids, strongest first.")
     url: str | None = Field(description="The link to the source post.")
     trajectory_seq: int = Field(description="The matching `seq` in analytics.trajectory.")
@@ -56,7 +65,7 @@ class Denial(BaseModel):
     url: str | None
 
 
-class AlertMessage(Message):
+class AlertMessage(InStory):
     """A rule began or ceased to hold for a thread."""
 
     type: Literal["alert"] = "alert"

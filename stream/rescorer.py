@@ -3,12 +3,14 @@
 import math
 from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection, Engine
 
 from models.post import Post
 from models.serving.scorer import Scorer
 from models.serving.state import ThreadState
+from models.stories.standing import Standing
 from models.thread import Thread, ThreadRef
 from storage.alerts import Mute, mutes_in_force
 from storage.changes import Head, counted_posts, due_heads, posts_since
@@ -18,8 +20,9 @@ from storage.rescores import Rescore, store_rescores
 from stream.alerts.raising import Alerting, Raiser
 from stream.announce import announce
 from stream.cached_thread import CachedThread
+from stream.story_keeper import StoryKeeper
 
-# A post takes about 8 kB. A thread that has been dropped is encoded again when it next changes.
+# A post takes about 6 kB. A thread that has been dropped is encoded again when it next changes.
 MAX_CACHED_POSTS = 60_000
 # A round takes no further thread once it has this much to score.
 BATCHES_PER_ROUND = 16
@@ -30,6 +33,7 @@ class Rescorer:
         self.engine = engine
         self.scorer = scorer
         self.alerting = alerting
+        self.keeper = StoryKeeper(engine, scorer)
         # Least recently scored first, each with its size when it was put there.
         self.cache: OrderedDict[ThreadRef, tuple[CachedThread, int]] = OrderedDict()
         self.n_cached_posts = 0
@@ -44,7 +48,8 @@ class Rescorer:
             threads, mutes = self._load(connection, refs), mutes_in_force(connection)
         ready, unfinished = self._read_fairly(threads)
         self.scorer.catch_up([cached.state for cached in ready])
-        rescores = {cached.head.ref: self._rescore(cached, mutes) for cached in ready}
+        standings = self.keeper.standings({cached.head.key: cached.state for cached in ready})
+        rescores = {c.head.ref: self._rescore(c, standings.get(c.head.key), mutes) for c in ready}
         stored = {
             r.head.ref for r in transact(self.engine, store_rescores, list(rescores.values()))
         }
@@ -56,6 +61,7 @@ class Rescorer:
                 cached.mark_stored(rescores[cached.head.ref])
                 self._keep(cached)
         self._evict(keep=len(threads))
+        self.keeper.catch_up()
         return [cached.head.ref for cached in threads if cached.head.ref not in stored]
 
     def _load(self, connection: Connection, refs: Sequence[ThreadRef]) -> list[CachedThread]:
@@ -98,8 +104,10 @@ class Rescorer:
         self.scorer.read(reading)
         return ready, unfinished
 
-    def _rescore(self, cached: CachedThread, mutes: Sequence[Mute]) -> Rescore:
-        rescore, moved_to = cached.rescore(), {}
+    def _rescore(
+        self, cached: CachedThread, standing: Standing | None, mutes: Sequence[Mute]
+    ) -> Rescore:
+        rescore, moved_to = replace(cached.rescore(), standing=standing), {}
         if moved := [id for id in rescore.dropped if id not in cached.thread.posts]:
             moved_to = transact(self.engine, threads_of, cached.head.platform, moved)
         announce(rescore, cached.thread, moved_to)

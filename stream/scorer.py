@@ -12,22 +12,21 @@ from kafka import KafkaConsumer
 from kafka.partitioner import murmur2
 from sqlalchemy import Engine
 
-from models.serving.scorer import Scorer
 from models.thread import ThreadRef
 from storage.changes import due_threads
 from storage.database import transact
-from stream.alerts.raising import Alerting
 from stream.broker import CHANGED_TOPIC, SCORER_GROUP, SESSION_TIMEOUT_S, Broker
-from stream.rescorer import Rescorer
+from stream.model_in_use import ModelInUse
 from stream.worker import Heartbeat, Periodic, outlasting_outages
 
 THREADS_PER_ROUND = 64
 SWEEP_INTERVAL_S = 5
+UPKEEP_INTERVAL_S = 0.5
 
 
-def run_scorer(broker: Broker, engine: Engine, scorer: Scorer, alerting: Alerting) -> None:
-    rescorer, heartbeat = Rescorer(engine, scorer, alerting), Heartbeat(engine, "scorer")
-    sweep = Periodic(SWEEP_INTERVAL_S)
+def run_scorer(broker: Broker, engine: Engine, in_use: ModelInUse) -> None:
+    heartbeat = Heartbeat(engine, "scorer")
+    sweep, upkeep = Periodic(SWEEP_INTERVAL_S), Periodic(UPKEEP_INTERVAL_S)
     consumer = KafkaConsumer(
         CHANGED_TOPIC,
         **broker.client_options(),
@@ -51,10 +50,13 @@ def run_scorer(broker: Broker, engine: Engine, scorer: Scorer, alerting: Alertin
                 queue.update(dict.fromkeys(outlasting_outages(lambda: _sweep(engine, consumer))))
             if owned:
                 heartbeat.beat()
+            if upkeep.is_due():
+                outlasting_outages(in_use.keep_up)
             if refs := list(islice(queue, THREADS_PER_ROUND)):
                 for ref in refs:
                     del queue[ref]
-                queue.update(dict.fromkeys(outlasting_outages(partial(rescorer.run_round, refs))))
+                unfinished = outlasting_outages(partial(in_use.rescorer.run_round, refs))
+                queue.update(dict.fromkeys(unfinished))
 
 
 def _thread_of(key: bytes) -> ThreadRef:

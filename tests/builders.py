@@ -58,6 +58,15 @@ def disputed(name, n_denials=10, n_authors=10, start=NOON):
     return [replace(p, created_at=p.created_at - NOON + start) for p in posts]
 
 
+def claim_thread(name, claim, answers=TEXTS[1:4], minute=0):
+    """Each reply is by another account."""
+    replies = [
+        post(f"{name}-{i}", name, name, minute + i, text, author_id=f"{name}{i}")
+        for i, text in enumerate(answers, 1)
+    ]
+    return [post(name, minute=minute, text=claim, author_id=name), *replies]
+
+
 def recently():
     return datetime.now(UTC) - timedelta(minutes=30)
 

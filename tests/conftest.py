@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from models.training import written
 from tests.builders import scorer_of
 
 settings.register_profile(
@@ -30,6 +31,13 @@ def private_home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def scorer():
     return scorer_of()
+
+
+@pytest.fixture
+def few_written(monkeypatch):
+    """A twentieth of the written examples, as training on them all takes half a minute."""
+    every = written._labelled
+    monkeypatch.setattr(written, "_labelled", lambda name: list(every(name))[::20])
 
 
 @pytest.fixture(scope="session")

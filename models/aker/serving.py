@@ -25,5 +25,6 @@ class AkerModel(Model):
         return [Reading(np.equal(STANCES, stance).astype(np.float32), []) for stance in stances]
 
     def advance(self, stretches: Sequence[Stretch]) -> None:
-        for _, rows, start, stop in stretches:
+        for memory, start, stop in stretches:
+            rows = memory.rows
             rows["stance"][start:stop] = rows["vector"][start:stop].argmax(axis=1)

@@ -65,9 +65,8 @@ class Methods:
         return khoo.predict(model, khoo.make_examples(model, fold.test))
 
     def _stream(self, task: Task, fold: Fold, checkpoint: Path) -> list[str]:
-        # Imported late, as only this model needs transformers.
         from models.evaluation.streaming import predict
-        from models.training.recipe import Recipe
+        from models.training.readers import Recipe
 
         recipe = Recipe.of(self.options, checkpoint.parent, self.device, self.track)
         return predict(self.labelled, task, fold, recipe)

@@ -1,43 +1,49 @@
-"""The streaming model on a fold. It trains for a set number of epochs, so nothing is chosen."""
-
-import torch
+"""The streaming model on a fold. Its recipe is fixed, so nothing is chosen."""
 
 from models.datasets.corpus import Corpus
 from models.evaluation.cases import Case, Labelled, tweet_id
 from models.evaluation.tasks import Fold, Task
 from models.scores import STANCES, VERACITIES
-from models.training.fit import final_logits, stance_logits
-from models.training.recipe import Recipe, fit_network, make_examples
+from models.training.builder import Builder
+from models.training.examples import Example, make_examples
+from models.training.heads import class_shares, score_threads
+from models.training.material import Material, written_examples
+from models.training.readers import Recipe
 
 
 def predict(labelled: Labelled, task: Task, fold: Fold, recipe: Recipe) -> list[str]:
-    known = fold.train + fold.validation
+    known, scope = fold.train + fold.validation, f"for {fold.name}"
     corpus = Corpus(events=labelled.corpus.events)
-    if task.is_stance:
-        extra = []
-        corpus.stances = {c.post.id: STANCES[STANCES.index(c.label)] for c in known}
-    else:
-        extra = labelled.training_stance
-        allowed = _apart_from_test(extra, fold)
-        corpus.stances = {case.post.id: labelled.corpus.stances[case.post.id] for case in allowed}
+    taught = known if task.is_stance else _apart_from_test(labelled.training_stance, fold)
+    corpus.stances = {case.post.id: STANCES[STANCES.index(case.label)] for case in taught}
+    if not task.is_stance:
+        veracity = labelled.corpus.veracity
         corpus.veracity = {
-            case.thread.id: "unverified"
-            if case.label == "unverified"
-            else labelled.corpus.veracity[case.thread.id]
+            case.thread.id: "unverified" if case.label == "unverified" else veracity[case.thread.id]
             for case in known
         }
-    threads = {case.thread.id: case.thread for case in (*extra, *known, *fold.test)}
-    in_order = [threads[id] for id in sorted(threads)]
-    examples = dict(zip(sorted(threads), make_examples(in_order, corpus, recipe), strict=True))
-    network = fit_network(list(examples.values()), recipe, f"for {fold.name}")
 
+    def examples(cases: list[Case]) -> dict[str, Example]:
+        threads = sorted({case.thread for case in cases}, key=lambda thread: thread.id)
+        return {example.thread.id: example for example in make_examples(corpus, threads)}
+
+    threads = examples(fold.test if task.is_stance else known + fold.test)
+    material = Material([*threads.values()], [*examples(taught).values()], [], written_examples())
+    builder = Builder(material, recipe)
+    # Never the shipped reader, which has seen PHEME's events.
+    reader = builder.readers.train(material.stance + material.written, scope)
     if task.is_stance:
-        with torch.no_grad():
-            tested = {case.thread.id for case in fold.test}
-            stances = {id: stance_logits(network.reader, [examples[id]]).argmax(1) for id in tested}
-        return [STANCES[int(stances[case.thread.id][case.position])] for case in fold.test]
-    logits = final_logits(network, [examples[case.thread.id] for case in fold.test])
-    return [task.label(bool(row[0] >= 0), VERACITIES[int(row[1:].argmax())]) for row in logits]
+        rows = builder.rows(reader)
+        shares = (rows[threads[c.thread.id]]["stance_shares"][c.position] for c in fold.test)
+        return [STANCES[own.argmax()] for own in shares]
+
+    heard = builder.heard(reader)
+    seen, unseen = ([heard[threads[c.thread.id]] for c in cases] for cases in (known, fold.test))
+    model = builder.model(reader, seen, scope)
+    prior = class_shares([thread.example for thread in seen])
+    # Each class is to count the same, so a share is held against that in training.
+    lifts = (thread.curve[-1] / prior for thread in score_threads(model.network, unseen))
+    return [task.label(lift[0] >= 1, VERACITIES[lift[1:].argmax()]) for lift in lifts]
 
 
 def _apart_from_test(cases: list[Case], fold: Fold) -> list[Case]:

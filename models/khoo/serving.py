@@ -53,7 +53,8 @@ class WholeThreadModel(Model):
 
     def advance(self, stretches: Sequence[Stretch]) -> None:
         limit, prefixes = self.sizes.max_posts, []
-        for thread, rows, start, stop in stretches:
+        for memory, start, stop in stretches:
+            thread, rows = memory.thread, memory.rows
             # Retweets are left out, as they were in training.
             source, new = thread.timeline[0], rows[start:stop]
             new["is_read"] = [
@@ -64,7 +65,8 @@ class WholeThreadModel(Model):
             prefixes += [rows[: position + 1] for position in range(start, min(stop, limit))]
         if prefixes:
             self._judge(prefixes)
-        for _, rows, start, stop in stretches:
+        for memory, start, stop in stretches:
+            rows = memory.rows
             if stop > limit:
                 rows["probabilities"][max(start, limit) : stop] = rows["probabilities"][limit - 1]
 

@@ -13,7 +13,6 @@ from models.errors import RumorwatchError
 from models.khoo.config import Sizes
 from models.khoo.words import tokenize
 from models.language import SPACY_PIPELINE, load_pipeline
-from models.streaming.config import StreamConfig
 from models.thread import Thread
 
 # Kept whether or not the data has them, so that a model can read the words of a new event.
@@ -57,7 +56,7 @@ def vectors_for(source: str | None, threads: Iterable[Thread]) -> WordVectors | 
 
 def _from_spacy(wanted: Set[str]) -> tuple[dict[str, Vector], dict[str, Vector]]:
     vocab = load_pipeline().vocab
-    from models.encoder import known_words
+    from models.encoder import ENCODER, known_words
 
     def look_up(words: Iterable[str]) -> dict[str, Vector]:
         spellings = (
@@ -66,7 +65,7 @@ def _from_spacy(wanted: Set[str]) -> tuple[dict[str, Vector], dict[str, Vector]]
         return {word: vocab.get_vector(s) for word, s in spellings if vocab.has_vector(s)}
 
     # The pipeline does not know which of its words are common. The default encoder does.
-    common = known_words(StreamConfig.encoder)
+    common = known_words(ENCODER)
     return look_up(common), look_up(wanted - common)
 
 

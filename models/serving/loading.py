@@ -5,10 +5,11 @@ from pathlib import Path
 
 import torch
 
-from models.architectures import STANCE_ARCHITECTURES, VERACITY_ARCHITECTURES
+from models.architectures import SHIPPED_MODEL, STANCE_ARCHITECTURES, VERACITY_ARCHITECTURES
 from models.errors import RumorwatchError
-from models.files import SHIPPED_MODEL, SavedModel, damage_explained, read_model
+from models.files import SavedModel, damage_explained, read_card, read_model
 from models.serving.model import Model
+from models.stories.settings import StorySettings
 
 # The architectures that can do each job, and the setting for a model that cannot.
 JOBS = {
@@ -25,6 +26,12 @@ class Models:
     veracity: Model
     stance: Model
     device: torch.device
+
+    @property
+    def stories(self) -> StorySettings:
+        """A model that brings no settings for them borrows the shipped one's."""
+        own = self.veracity.stories
+        return own or StorySettings.parse(read_card(SHIPPED_MODEL)["config"]["stories"])
 
     @property
     def distinct(self) -> list[Model]:
@@ -55,9 +62,10 @@ def _load(folder: Path | None, job: str, device: torch.device) -> tuple[str, str
 def _serve(saved: SavedModel, device: torch.device) -> Model:
     # Each kind of model has heavy libraries of its own.
     if saved.arch == "stream":
+        from models.streaming.model import Trained
         from models.streaming.serving import StreamModel
 
-        return StreamModel(saved, device)
+        return StreamModel(Trained.restore(saved), device)
     if saved.arch == "aker":
         from models.aker.serving import AkerModel
 

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from models.post import Post
 from models.scores import Probabilities, Word
+from models.stories.settings import StorySettings
 from models.structure import locate
 from models.thread import Thread
+from models.voices import Voices
 
 N_EVIDENCE = 3
 # What the scorer reads from the rows of a model that tells veracity, and of one that tells stance.
@@ -29,6 +31,8 @@ class Reading:
 
     vector: NDArray[np.float32]
     words: list[Word]
+    # What a source is about, if the model has worked that out on its way.
+    claim: NDArray[np.float32] | None = None
 
 
 class Memory:
@@ -37,6 +41,7 @@ class Memory:
     def __init__(self, thread: Thread, model: "Model") -> None:
         self.thread = thread
         self.readings: dict[str, Reading] = {}
+        self.voices = Voices()
         inputs = [
             ("vector", np.float32, (model.reading_width,)),
             ("parent", np.int64),
@@ -45,6 +50,11 @@ class Memory:
         # One row per timeline position, valid up to `thread.n_settled`.
         self.rows = np.zeros(0, dtype=[*inputs, *model.columns])
 
+    @property
+    def claim(self) -> NDArray[np.float32]:
+        """Only from a model that `reads_claims`."""
+        return np.asarray(self.readings[self.thread.id].claim)
+
     def lay_out(self, start: int, stop: int) -> "Stretch":
         """Fill in the inputs at these positions, whose posts must have been read."""
         if stop > len(self.rows):
@@ -52,14 +62,13 @@ class Memory:
         posts, rows = self.thread.timeline[start:stop], self.rows[start:stop]
         rows["vector"] = [self.readings[post.id].vector for post in posts]
         rows["parent"], rows["time_bin"] = locate(self.thread, start, stop)
-        return Stretch(self.thread, self.rows, start, stop)
+        return Stretch(self, start, stop)
 
 
 class Stretch(NamedTuple):
     """A thread's rows, of which those from `start` to `stop` lack their outputs."""
 
-    thread: Thread
-    rows: NDArray[np.void]
+    memory: Memory
     start: int
     stop: int
 
@@ -78,6 +87,8 @@ class Model(ABC):
     columns: list[Any]
     # How many leading posts a new reply can give another salience.
     n_reweighed = 0
+    reads_claims = False
+    stories: StorySettings | None = None
 
     @abstractmethod
     def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
@@ -90,6 +101,10 @@ class Model(ABC):
     def costs(self, start: int, stop: int) -> NDArray[np.int64]:
         """The room in a batch that each of these positions takes."""
         return np.ones(stop - start, np.int64)
+
+    def n_counted(self, memory: Memory, position: int) -> int:
+        """How many of the posts up to this position count towards its score."""
+        return position + 1
 
     def explain(self, rows: NDArray[np.void]) -> Explanation:
         """The grounds of the last row's score."""

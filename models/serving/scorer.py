@@ -1,12 +1,13 @@
 """Brings many threads' states up to date together, doing only the work that is new."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from models.encoder import ENCODER, Encoder
 from models.post import Post
 from models.progress import Track
 from models.serving.loading import Models
@@ -49,6 +50,19 @@ class Scorer:
         """Encode posts ahead of `catch_up`. With the default model nearly all time goes here."""
         if posts:
             self._within_memory(partial(self._read, posts))
+
+    def claim_vectors(self, states: Sequence[ThreadState]) -> list[NDArray[np.float32]]:
+        """What the sources of these threads, which must have been read, are about."""
+        for model in self.models.distinct:
+            if model.reads_claims:
+                return [state.memories[model].claim for state in states]
+        encoder = self._claim_encoder
+        posts = [encoder.tokenize(state.thread.timeline[0].text) for state in states]
+        return list(encoder.claims(*encoder.encode(posts, 0), 0).cpu().numpy())
+
+    @cached_property
+    def _claim_encoder(self) -> Encoder:
+        return Encoder(ENCODER, self.models.device)
 
     def costs(self, state: ThreadState, max_posts: int | None = None) -> NDArray[np.int64]:
         """The room in a batch that each pending post takes."""

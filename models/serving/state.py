@@ -4,7 +4,8 @@ import math
 from datetime import datetime
 
 from models.post import Post
-from models.scores import STANCES, Evidence, Point, Probabilities, Score, assess, is_readable
+from models.readable import is_readable
+from models.scores import STANCES, Evidence, Point, Probabilities, Score, assess
 from models.serving.loading import Models
 from models.serving.model import Memory
 from models.thread import Thread
@@ -20,6 +21,7 @@ class ThreadState:
         # Each post as it was when the models read it.
         self.as_read: dict[str, Post] = {}
         self.event_times: list[datetime] = []
+        self.is_readable = True
         thread.n_settled = 0
 
     @property
@@ -42,6 +44,8 @@ class ThreadState:
 
     def settle(self, stop: int) -> None:
         """The models have written their outputs up to this position."""
+        if not self.thread.n_settled:
+            self.is_readable = is_readable(self.thread.timeline[0])
         del self.event_times[self.thread.n_settled :]
         for position in range(self.thread.n_settled, stop):
             self.event_times.append(
@@ -53,8 +57,8 @@ class ThreadState:
         """The score after each post in time order, between these positions."""
         timeline = self.thread.timeline
         chosen = slice(start, len(timeline) if stop is None else stop)
-        readable = is_readable(timeline[0])
-        rows = self.memories[self.models.veracity].rows[chosen]
+        model, memory = self.models.veracity, self.memories[self.models.veracity]
+        rows = memory.rows[chosen]
         stances = self.memories[self.models.stance].rows["stance"][chosen]
         scores = [
             Probabilities(None if math.isnan(p_rumor) else p_rumor, *veracity)
@@ -67,7 +71,7 @@ class ThreadState:
                 n_posts=position + 1,
                 event_time=self.event_times[position],
                 probabilities=score,
-                assessment=assess(readable, position + 1, score),
+                assessment=assess(self.is_readable, model.n_counted(memory, position), score),
                 stance=STANCES[stance],
                 salience=salience,
             )

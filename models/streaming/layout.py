@@ -1,9 +1,8 @@
 """Lays the new posts of many threads out as one flat batch, with no padding between threads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +10,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from models.attention import Block, Layout
+from models.scores import STANCES
+from models.streaming.config import StreamConfig
+from models.streaming.cues import N_CUES, roles_of
+from models.streaming.reader import Exchange
 from models.structure import NO_PARENT
+from models.thread import Thread
+from models.voices import Voices, speaker_of
+
+# What the layers below need of a thread's rows, besides the inputs that every model has.
+READER_COLUMNS = [
+    ("cues", np.float32, N_CUES),
+    ("stance_shares", np.float32, len(STANCES)),
+    ("stance_totals", np.float64, len(STANCES)),
+]
 
 
 class Relation(IntEnum):
@@ -24,37 +36,23 @@ class Relation(IntEnum):
     EARLIER = 4
 
 
-class Role(IntEnum):
-    SOURCE = 0
-    DIRECT_REPLY = 1
-    NESTED_REPLY = 2
-    ORPHAN = 3
+class Span(NamedTuple):
+    """The new posts of one thread that count, by their positions among its rows."""
 
-
-@dataclass(frozen=True)
-class Span:
-    """Timeline positions `start` to `stop` of one thread. The arrays begin at the source."""
-
-    vectors: NDArray[np.float32]
-    parents: NDArray[np.int64]
-    time_bins: NDArray[np.int64]
-    start: int
-    stop: int
-
-    def context(self, window: int) -> NDArray[np.int64]:
-        """The earlier positions whose cached keys and values the span attends to."""
-        recent = range(max(self.start - window + 1, 1), self.start)
-        return np.array([0, *recent] if self.start else [], dtype=np.int64)
+    rows: NDArray[np.void]
+    # The earlier ones, source first, whose cached keys and values these attend to.
+    context: NDArray[np.int64]
+    positions: NDArray[np.int64]
 
 
 class Batch(NamedTuple):
-    """One row per post. `seen` indexes all the spans' contexts followed by these rows."""
+    """One row per post that counts. `seen` indexes the spans' contexts followed by these rows."""
 
     vectors: Tensor
-    parent_vectors: Tensor
-    source_vectors: Tensor
-    roles: Tensor
+    stance_shares: Tensor
+    cues: Tensor
     time_bins: Tensor
+    roles: Tensor
     seen: Tensor
     relations: Tensor
     visible: Tensor
@@ -68,54 +66,69 @@ class Batch(NamedTuple):
         )
 
 
+def make_exchange(
+    parts: Iterable[tuple[NDArray[np.void], NDArray[np.int64]]], device: torch.device
+) -> Exchange:
+    """Each part is a thread's rows, and the positions that are wanted of them."""
+
+    def columns(rows: NDArray[np.void], at: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
+        vectors, parents = rows["vector"], rows["parent"][at]
+        answered = vectors[parents.clip(min=0)], vectors[np.zeros_like(at)]
+        return vectors[at], *answered, roles_of(at, parents), rows["cues"][at]
+
+    return Exchange(*_joined((columns(*part) for part in parts), device))
+
+
+def make_span(
+    thread: Thread, rows: NDArray[np.void], start: int, voices: Voices, config: StreamConfig
+) -> Span:
+    """Of the rows from `start` on, those count in which an account first takes a stance."""
+    stances = rows["stance_shares"][start:].argmax(1).tolist()
+    spoken = (
+        (speaker_of(thread.timeline[i]), stance) if i and config.once_per_account else i
+        for i, stance in enumerate(stances, start)
+    )
+    n_earlier = voices.hear(start, spoken)
+    recent = voices.positions[max(n_earlier - config.window + 1, 1) : n_earlier]
+    context = np.array([0, *recent] if start else [], np.int64)
+    return Span(rows, context, np.array(voices.positions[n_earlier:], np.int64))
+
+
 def make_batch(spans: Sequence[Span], window: int, device: torch.device) -> Batch:
-    contexts = [span.context(window) for span in spans]
-    context_offset, row_offset = 0, sum(map(len, contexts))
+    context_offset, row_offset = 0, sum(len(span.context) for span in spans)
     parts = []
-    for span, context in zip(spans, contexts, strict=True):
+    for span in spans:
+        rows, context, at = span
         seen, relations, visible = _attention_window(span, window)
-        in_batch = np.where(
-            seen < span.start,
-            context_offset + np.searchsorted(context, seen),
-            row_offset + seen - span.start,
-        )
-        parts.append((*_post_inputs(span), in_batch, relations, visible))
+        in_batch = seen + np.where(seen < len(context), context_offset, row_offset - len(context))
+        own = (rows[name][at] for name in ("vector", "stance_shares", "cues", "time_bin"))
+        parts.append((*own, roles_of(at, rows["parent"][at]), in_batch, relations, visible))
         context_offset += len(context)
-        row_offset += span.stop - span.start
+        row_offset += len(at)
+    return Batch(*_joined(parts, device))
+
+
+def _joined(parts: Iterable[Sequence[NDArray[Any]]], device: torch.device) -> list[Tensor]:
     columns = zip(*parts, strict=True)
-    return Batch(*(torch.from_numpy(np.concatenate(column)).to(device) for column in columns))
-
-
-def _post_inputs(span: Span) -> tuple[NDArray[np.generic], ...]:
-    rows = np.arange(span.start, span.stop)
-    parents = span.parents[rows]
-    roles = np.select(
-        [rows == 0, parents == 0, parents == NO_PARENT],
-        [Role.SOURCE, Role.DIRECT_REPLY, Role.ORPHAN],
-        Role.NESTED_REPLY,
-    )
-    return (
-        span.vectors[rows],
-        # The source stands in for a missing parent.
-        span.vectors[parents.clip(min=0)],
-        span.vectors[np.zeros_like(rows)],
-        roles,
-        span.time_bins[rows],
-    )
+    return [torch.from_numpy(np.concatenate(column)).to(device) for column in columns]
 
 
 def _attention_window(
     span: Span, window: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.bool_]]:
-    """For each row: the positions in view, source first, their relations, and which are real."""
-    rows = np.arange(span.start, span.stop)[:, None]
-    recent = rows - np.arange(window)
-    seen = np.hstack([np.zeros_like(rows), recent.clip(min=0)])
-    visible = np.hstack([np.ones_like(rows, dtype=bool), recent > 0])
-    parent = span.parents[rows]
-    siblings = (span.parents[seen] == parent) & (parent != NO_PARENT)
+    """For each post: those in view, source first, their relations, and which are real.
+
+    They are given by their places in the span's context followed by its positions.
+    """
+    order = np.concatenate([span.context, span.positions])
+    places = np.arange(len(span.context), len(order))[:, None]
+    recent = places - np.arange(window)
+    seen = np.hstack([np.zeros_like(places), recent.clip(min=0)])
+    visible = np.hstack([np.ones_like(places, dtype=bool), recent > 0])
+    parents = span.rows["parent"][order]
+    siblings = (parents[seen] == parents[places]) & (parents[places] != NO_PARENT)
     relations = np.select(
-        [seen == rows, seen == parent, seen == 0, siblings],
+        [seen == places, order[seen] == parents[places], seen == 0, siblings],
         [Relation.SELF, Relation.PARENT, Relation.SOURCE, Relation.SIBLING],
         Relation.EARLIER,
     )

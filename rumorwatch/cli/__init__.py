@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
-from rumorwatch.cli import alerts, models, sources
-from rumorwatch.cli.options import PATH, files_from, json_option, table_options
+from rumorwatch.cli import alerts, analysts, models, sources
+from rumorwatch.cli.options import PATH, files_from, json_option, model_option, table_options
 from rumorwatch.settings import ROLES, Settings
 
 paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
@@ -42,7 +42,14 @@ def main(context: click.Context) -> None:
     context.obj = Settings.from_environment()
 
 
-for command in (alerts.alerts, models.train, models.evaluate, sources.watch, sources.track):
+for command in (
+    alerts.alerts,
+    *analysts.COMMANDS,
+    models.train,
+    models.evaluate,
+    sources.watch,
+    sources.track,
+):
     main.add_command(command)
 
 
@@ -96,7 +103,7 @@ def replay(settings: Settings, /, speed: float | None, wait: bool, **files: Any)
 
 @main.command()
 @paths_argument
-@click.option("--model", type=PATH, help="A folder that `train` wrote.")
+@model_option("Score with this model")
 @json_option
 @table_options
 @click.pass_obj
@@ -133,7 +140,7 @@ def status(settings: Settings, as_json: bool, role: str | None) -> None:
 def show(settings: Settings, thread: str | None, whole: bool, heat_map: Path | None) -> None:
     """Show a thread's tree, trajectory and evidence, or list the latest threads.
 
-    THREAD is the id of any post in it, or PLATFORM/ID.
+    THREAD is the id of any post in it, or PLATFORM/ID. story/12 shows that story.
     """
     from rumorwatch.commands.show import show
 

@@ -16,7 +16,7 @@ from models.architectures import (
 )
 from models.evaluation.tables import TABLES
 from models.options import Options
-from rumorwatch.cli.options import PATH, together
+from rumorwatch.cli.options import PATH, model_option, together
 from rumorwatch.settings import Settings
 
 PAPERS = {"khoo": KHOO_ARCHITECTURES, "aker": ("aker",)}
@@ -32,7 +32,6 @@ shared_options = together(
         "--data",
         type=PATH,
         multiple=True,
-        required=True,
         help="PHEME, RumourEval, Twitter15/16 or the COVID-19 set. Repeat it to give several.",
     ),
     click.option("--epochs", type=click.IntRange(1), help="[default: the model's own]"),
@@ -64,7 +63,18 @@ shared_options = together(
 @click.command()
 @click.option("--arch", type=click.Choice(ARCHITECTURES), default="stream", show_default=True)
 @shared_options
-@click.option("--out", type=PATH, required=True, help="The folder for the model.")
+@click.option("--out", type=PATH, help="The folder for the model.")
+@click.option(
+    "--adapt",
+    is_flag=True,
+    help="Make a new version of the model in use from analysts' labels and verdicts.",
+)
+@click.option("--with-fast", is_flag=True, help="For stream: also distil OUT/fast from it.")
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 10),
+    help="For stream: measure with so many seeds for all but the reader.  [default: 1]",
+)
 @click.option(
     "--keep-work", is_flag=True, help="Keep the encoded posts and each fold's model in OUT."
 )
@@ -74,14 +84,25 @@ def train(
     /,
     arch: str,
     data: Sequence[Path],
-    out: Path,
+    out: Path | None,
+    adapt: bool,
     keep_work: bool,
     **chosen: Any,
 ) -> None:
-    """Train a model. Run it again to resume."""
+    """Train a model on --data, or --adapt the one in use. Run it again to resume."""
+    if adapt:
+        if data or keep_work or arch != "stream" or any(chosen.values()):
+            raise click.UsageError("--adapt learns from the database, and goes with only --out.")
+        from rumorwatch.commands.adapt import adapt as adapt_model
+
+        return adapt_model(settings, out)
+    if not (data and out):
+        raise click.UsageError("Give --data and --out, or --adapt.")
+    if arch != "stream" and (chosen["with_fast"] or chosen["repeats"]):
+        raise click.UsageError("--with-fast and --repeats are only for stream.")
     from rumorwatch.commands.train import train
 
-    train(arch, data, out, _options([arch], chosen), settings.device, keep_work)
+    return train(arch, data, out, _options([arch], chosen), settings.device, keep_work)
 
 
 @click.command("eval")
@@ -98,7 +119,7 @@ def train(
     multiple=True,
     help="Only this table. Repeat it to give several.  [default: all that the data allows]",
 )
-@click.option("--model", type=PATH, help="Judge this trained model as it is, with no folds.")
+@model_option("Judge this model as it is, with no folds")
 @shared_options
 @click.option("--out", type=PATH, default="evaluation", show_default=True, help="A folder.")
 @click.pass_obj
@@ -119,6 +140,8 @@ def evaluate(
     """
     from rumorwatch.commands.evaluate import Request, evaluate
 
+    if not data:
+        raise click.UsageError("Missing option '--data'.")
     if model and (paper or arch or table or any(chosen[name] is not None for name in APPLIES_TO)):
         raise click.UsageError("--model trains nothing, so it goes with only --data and --out.")
     architectures = list(dict.fromkeys(arch or PAPERS.get(paper or "", ["stream"])))

@@ -72,7 +72,7 @@ def evaluate(
         raise RumorwatchError("The data has no labels that this model can be judged on.")
     if "stream" in request.architectures and not (request.model or tasks.labelled.stance):
         tell(
-            "The data has no stance labels, so the stream model's post reader was left untrained. "
+            "The data has no stance labels, so the stream model learnt only from its own examples. "
             "Add RumourEval to measure the model as it ships."
         )
     if request.model:

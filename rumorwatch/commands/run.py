@@ -4,7 +4,10 @@ import logging
 import os
 import signal
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
@@ -18,6 +21,9 @@ from storage.database import transact
 from storage.health import forget_workers
 from stream.broker import Broker, Publisher
 from stream.worker import Heartbeat
+
+if TYPE_CHECKING:
+    from models.serving.scorer import Scorer
 
 
 def run(settings: Settings, role: str) -> None:
@@ -44,10 +50,14 @@ def _ingest(settings: Settings, broker: Broker, engine: Engine) -> None:
 
 
 def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
+    from stream.model_in_use import ModelInUse
     from stream.scorer import run_scorer
 
-    alerting = configured_alerting()
-    run_scorer(broker, engine, configured_scorer(settings), alerting)
+    def load(version: Path | None) -> "Scorer":
+        return configured_scorer(replace(settings, model=settings.model or version))
+
+    in_use = ModelInUse(engine, load, configured_alerting(), is_pinned=bool(settings.model))
+    run_scorer(broker, engine, in_use)
 
 
 def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:

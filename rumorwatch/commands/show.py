@@ -4,17 +4,28 @@ from pathlib import Path
 
 from models.errors import RumorwatchError
 from rumorwatch.connections import connect_database
-from rumorwatch.rendering import thread_table, thread_view
+from rumorwatch.rendering import story_view, thread_table, thread_view
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import results, tell
 from storage.database import snapshot
-from storage.reports import ThreadReport, find_thread, latest_threads, thread_report
+from storage.judgments import living_story
+from storage.reports import (
+    ThreadReport,
+    find_thread,
+    latest_threads,
+    story_number,
+    story_report,
+    thread_report,
+)
 
 N_LATEST = 20
 
 
 def show(settings: Settings, name: str | None, whole: bool, heat_map: Path | None) -> None:
     with snapshot(connect_database(settings)) as connection:
+        if number := story_number(name or ""):
+            results.print(story_view(story_report(connection, living_story(connection, number))))
+            return
         report = thread_report(connection, find_thread(connection, name)) if name else None
         latest = [] if report else latest_threads(connection, N_LATEST)
     if report:

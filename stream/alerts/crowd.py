@@ -7,6 +7,7 @@ from itertools import islice
 
 from models.scores import STANCES, Point, Probabilities, Stance
 from models.thread import Thread
+from models.voices import speaker_of
 
 Metrics = dict[str, int | float | str | None]
 
@@ -27,9 +28,7 @@ class Crowd:
 
     def extend(self, thread: Thread, points: Iterable[Point]) -> None:
         for position, point in enumerate(points, len(self.points)):
-            post = thread.posts[point.post_id]
-            # With no author given, each post has to count as its own.
-            author = ("author", post.author_id) if post.author_id else ("post", post.id)
+            author = speaker_of(thread.posts[point.post_id])
             self.points.append(point)
             self.authors.append(author)
             for stance in (None, point.stance) if position else ():

@@ -50,8 +50,9 @@ class Raiser:
         start = n_earlier
         if n_appended < len(self.rescore.entries):
             start = min(len(self.crowd.points) - len(self.rescore.curve), n_earlier - 1)
+        believed = self.rescore.standing.believed if self.rescore.standing else lambda point: point
         for name, rule in rules.items():
-            watch = Watch(rule, states.get(name, {}), partial(self._withholding, name))
+            watch = Watch(rule, states.get(name, {}), partial(self._withholding, name), believed)
             for transition in watch.run(self.crowd, start, n_revised=n_earlier):
                 self._add(name, rule, transition, n_earlier)
             if watch.state:
@@ -63,12 +64,14 @@ class Raiser:
     def _withholding(self, rule: str, point: Point) -> str | None:
         if self._is_muted(rule):
             return "muted"
+        if self.rescore.standing and self.rescore.standing.verdict:
+            return "verdict"
         return "old" if self.rescore.scored_at - point.event_time > self.alerting.max_age else None
 
     def _add(
         self, name: str, rule: Rule | None, transition: Transition, n_earlier: int = 0
     ) -> None:
-        point, source = transition.point, self.thread.source
+        point, source, standing = transition.point, self.thread.source, self.rescore.standing
         denials = self.crowd.best_denials(point) if point else []
         # Appended posts have the last points of the trajectory, and revisions those just before.
         n_later = len(self.crowd.points) - max(point.n_posts, n_earlier) if point else 0
@@ -77,6 +80,8 @@ class Raiser:
             None if transition.is_release else ALERTS_TOPIC,
             AlertMessage,
             alert_id=transition.alert_id,
+            story_id=standing and standing.story_id,
+            verdict=standing and standing.verdict,
             status=transition.status,
             rule=name,
             summary=(rule and rule.summary.strip()) or name,

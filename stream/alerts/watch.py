@@ -31,9 +31,11 @@ class Watch:
         rule: Rule,
         state: Mapping[str, Any],
         withholding: Callable[[Point], str | None] = lambda _: None,
+        believed: Callable[[Point], Point] = lambda point: point,
     ) -> None:
         self.rule = rule
         self.withholding = withholding
+        self.believed = believed
         # Plain JSON. `at` is the last transition's time; `alert_id` and `withheld` mean firing.
         self.state = dict(state)
 
@@ -46,13 +48,16 @@ class Watch:
         since = self._holding_since(crowd, start)
         for position in range(start, len(crowd.points)):
             point = crowd.points[position]
-            metrics, now = crowd.metrics(point, self.rule.window), point.event_time.timestamp()
+            metrics, now = self._metrics(crowd, point), point.event_time.timestamp()
             since = min(since, now) if self.rule.fires_on(metrics) else math.inf
             is_past = position < n_revised - 1 and now <= self.state.get("at", -math.inf)
             is_ripe = now - since >= self.rule.hold.total_seconds()
             if not is_past and (transition := self._step(point, metrics, is_ripe)):
                 self.state["at"] = max(now, self.state.get("at", now))
                 yield transition
+
+    def _metrics(self, crowd: Crowd, point: Point) -> Metrics:
+        return crowd.metrics(self.believed(point), self.rule.window)
 
     def _step(self, point: Point, metrics: Metrics, is_ripe: bool) -> Transition | None:
         alert_id = self.state.get("alert_id")
@@ -84,7 +89,7 @@ class Watch:
         since, hold_s = math.inf, self.rule.hold.total_seconds()
         for position in reversed(range(start)):
             point = crowd.points[position]
-            if not self.rule.fires_on(crowd.metrics(point, self.rule.window)):
+            if not self.rule.fires_on(self._metrics(crowd, point)):
                 break
             since = point.event_time.timestamp()
             if crowd.points[start - 1].event_time.timestamp() - since >= hold_s:

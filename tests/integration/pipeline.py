@@ -4,7 +4,8 @@ from storage.changes import due_threads
 from storage.database import transact
 from storage.ingest import store_reports
 from stream.alerts.raising import Alerting
-from stream.rescorer import Rescorer
+from stream.model_in_use import ModelInUse
+from tests.builders import scorer_of
 
 
 class Pipeline:
@@ -13,12 +14,20 @@ class Pipeline:
         self.restart_scorer()
 
     def restart_scorer(self):
-        self.rescorer = Rescorer(self.engine, self.scorer, self.alerting)
+        self.in_use = ModelInUse(self.engine, self._load, self.alerting)
+
+    @property
+    def rescorer(self):
+        return self.in_use.rescorer
+
+    def _load(self, version):
+        return scorer_of(version) if version else self.scorer
 
     def store(self, *reports):
         return transact(self.engine, store_reports, reports)
 
     def score(self):
+        self.in_use.keep_up()
         while due := transact(self.engine, due_threads):
             self.rescorer.run_round(due)
 

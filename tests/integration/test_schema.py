@@ -9,10 +9,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy.schema import CreateSchema
 
 from models.errors import RumorwatchError
-from storage.analytics import publish_views
 from storage.database import SessionLock, open_database
 from storage.schema import migrate
 from storage.tables import SCHEMA, metadata
+from stream.alerts.raising import Alerting
+from stream.model_in_use import ModelInUse
 from stream.worker import outlasting_outages
 from tests.sql import query, row_counts
 
@@ -55,21 +56,28 @@ def test_an_owner_who_may_not_create_roles_can_still_migrate(empty_database):
     assert row_counts(engine)["posts"] == 0
 
 
-def test_what_the_first_schema_stored_is_kept_by_an_upgrade(empty_database):
+@pytest.mark.parametrize("revision", ["0001", "0003"])
+def test_what_an_earlier_schema_stored_is_kept_and_joins_a_story(empty_database, scorer, revision):
     config = Config()
     config.set_main_option("script_location", "migrations:.")
     with empty_database.begin() as connection:
         connection.execute(CreateSchema(SCHEMA))
         config.attributes["connection"] = connection
-        command.upgrade(config, "0001")
-        publish_views(connection)
+        command.upgrade(config, revision)
     query(
         empty_database,
-        "INSERT INTO rumorwatch.posts (id, platform, created_at, text, deleted, arrived, "
-        "cuts_cycle, version, thread_id) "
-        "VALUES ('s', 'x', now(), 'kept', false, true, false, 1, 's')",
+        """
+        INSERT INTO rumorwatch.posts (id, platform, created_at, text, deleted, arrived,
+                                      cuts_cycle, version, thread_id)
+        SELECT id, 'x', now(), 'The dam has burst', false, true, false, 1, id
+        FROM unnest(ARRAY['a', 'b']) id;
+        INSERT INTO rumorwatch.threads (platform, thread_id, version, scored_version, n_posts,
+            event_time, model, assessment, p_rumor, p_true, p_false, p_unverified)
+        SELECT 'x', id, 1, 1, 1, now(), 'old', 'too_early', 0.5, 0.25, 0.25, 0.5
+        FROM rumorwatch.posts
+        """,
     )
-    before = query(empty_database, "SELECT * FROM analytics.posts")
     migrate(empty_database)
-    assert len(before) == 1
-    assert query(empty_database, "SELECT * FROM analytics.posts") == before
+    ModelInUse(empty_database, lambda _: scorer, Alerting()).keep_up()
+    stored = "SELECT claim, model, p_true, story_id, story_p_true FROM analytics.threads"
+    assert query(empty_database, stored) == [("The dam has burst", "old", 0.25, 1, 0.25)] * 2

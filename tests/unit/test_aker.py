@@ -8,8 +8,9 @@ import pytest
 from models import language
 from models.aker import model as aker
 from models.aker.features import Describer, profile
-from models.architectures import CLASSIFIERS
+from models.architectures import CLASSIFIERS, SHIPPED_MODEL
 from models.errors import RumorwatchError
+from models.files import read_model
 from tests.builders import post, scorer_of, write_events
 from tests.labelled import STANCE_OF, evaluated_rows, run, write_covid, write_pheme
 
@@ -96,7 +97,7 @@ def test_each_classifier_learns_and_is_served_whatever_the_profile(classifier, t
     ]
     events = write_events(tmp_path / "posts.jsonl", posts)
     score = json.loads(run("score", events, "--json", STANCE_MODEL=out))
-    assert score["model"].startswith("stream-1b0329+aker-")
+    assert score["model"].startswith(f"{read_model(SHIPPED_MODEL).name}+aker-")
     assert STANCE_OF.items() <= {post["id"]: post["stance"] for post in score["posts"]}.items()
     with pytest.raises(RumorwatchError, match="name it in RUMORWATCH_STANCE_MODEL"):
         scorer_of(out)

@@ -5,12 +5,12 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from models import resuming
 from models.datasets.reading import read_corpus
-from models.evaluation import streaming
 from models.evaluation.cases import Labelled, split_validation
 from models.evaluation.metrics import figures
 from models.evaluation.tables import TABLES
 from models.evaluation.tasks import Tasks
 from models.khoo import fit
+from models.training.readers import Readers
 from tests.labelled import (
     evaluated_rows,
     run,
@@ -130,14 +130,15 @@ def test_a_run_prints_saves_plots_and_resumes(tmp_path, monkeypatch):
     assert len(trained) == 6
 
 
+@pytest.mark.usefixtures("few_written")
 def test_the_streaming_model_never_trains_on_the_stances_of_a_tested_event(tmp_path, monkeypatch):
-    seen, fit_network = [], streaming.fit_network
+    seen, train = [], Readers.train
 
-    def recording(examples, *arguments):
-        seen.append({e.event for e in examples if e.n_stance_labels or e.is_rumor is not None})
-        return fit_network(examples, *arguments)
+    def recording(self, examples, scope):
+        seen.append({example.event for example in examples} - {"written"})
+        return train(self, examples, scope)
 
-    monkeypatch.setattr(streaming, "fit_network", recording)
+    monkeypatch.setattr(Readers, "train", recording)
     tables = "--table", "rumor-events", "--table", "stance-events"
     run("eval", *tables, "--epochs", 30, "--data", write_pheme(tmp_path), "--out", tmp_path / "out")
     assert seen == [{"sydneysiege"}, {"ferguson"}] * 2

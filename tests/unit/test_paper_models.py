@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from models.architectures import KHOO_ARCHITECTURES
+from models.architectures import KHOO_ARCHITECTURES, SHIPPED_MODEL
 from models.datasets.reading import read_corpus
 from models.errors import RumorwatchError
 from models.evaluation.cases import Case, Labelled
+from models.files import read_model
 from models.khoo import fit, vectors
 from models.khoo.examples import Example, thinned
 from models.khoo.network import Shapes
@@ -108,7 +109,7 @@ def test_a_veracity_model_is_refused_as_a_stance_model(tmp_path):
 
 
 def test_the_shipped_model_keeps_its_name(scorer):
-    assert scorer.models.name == "stream-1b0329"
+    assert scorer.models.name == read_model(SHIPPED_MODEL).name
 
 
 def test_thinning_keeps_the_source_a_word_of_each_post_and_true_parents():

@@ -1,13 +1,18 @@
 import random
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.scores import Probabilities, assess, is_readable
+from models.architectures import SHIPPED_MODEL
+from models.encoder import ENCODER, pad
+from models.readable import is_readable
+from models.scores import Probabilities, assess
 from models.thread import Thread
 from tests.builders import (
     NOON,
@@ -25,6 +30,7 @@ from tests.builders import (
 @given(st.integers(0, 10**6), st.integers(2, 45), st.floats(0, 1))
 def test_incremental_scoring_equals_scoring_from_scratch(scorer, seed, n_posts, disorder):
     rng, posts = random.Random(seed), conversation("s", n_posts, seed)
+    posts = [replace(post, author_id=rng.choice(["a", "b", post.author_id])) for post in posts]
     arrivals = sorted(posts, key=lambda p: posts.index(p) + disorder * rng.uniform(0, n_posts))
     edits = [replace(rng.choice(posts), text=rng.choice(TEXTS)) for _ in range(2)]
     deletes = [replace(rng.choice(posts[1:]), deleted=True, text="") for _ in range(2)]
@@ -74,10 +80,10 @@ def test_a_reply_costs_one_encoding_and_one_row(scorer):
     state = scored_from_scratch(scorer, earlier)["s"]
     sizes = []
     with (
-        scorer.models.veracity.encoder.network.register_forward_pre_hook(
+        scorer.models.veracity.network.reader.narrow.register_forward_pre_hook(
             lambda _, args: sizes.append(len(args[0]))
         ),
-        scorer.models.veracity.network.register_forward_pre_hook(
+        scorer.models.veracity.network.thread.register_forward_pre_hook(
             lambda _, args: sizes.append(len(args[0].vectors))
         ),
     ):
@@ -130,6 +136,61 @@ def test_false_dates_are_clamped_in_event_time(scorer, dated, believed):
     assert [(point.event_time - NOON) / timedelta(minutes=1) for point in curve] == believed
 
 
+@pytest.mark.parametrize("model", [None, SHIPPED_MODEL / "fast"], ids=["default", "fast"])
+def test_a_flood_from_five_accounts_counts_as_five_replies(model):
+    def score(n_replies, n_accounts):
+        replies = [
+            post(f"r{i}", "s", "s", i, "fake!", author_id=f"a{i % n_accounts}")
+            for i in range(n_replies)
+        ]
+        last = post("last", "s", "s", 999, TEXTS[1], author_id="other")
+        posts = [post("s", text=TEXTS[0]), *replies, last]
+        return scored_from_scratch(scorer, posts)["s"].score()
+
+    scorer = scorer_of(model)
+    flood, five, crowd = score(200, 5), score(5, 5), score(200, 200)
+    assert flood.latest.probabilities == pytest.approx(five.latest.probabilities, abs=1e-5)
+    assert flood.latest.probabilities != pytest.approx(crowd.latest.probabilities, abs=0.01)
+    alone = score(200, 1)
+    assert (alone.latest.assessment, len(alone.evidence)) == ("too_early", 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sat in the garden all afternoon with a good book",
+        "Does anybody have a decent recipe for flapjacks?",
+        "my knees after that hike... never again",
+        "So proud of the under-nines today, what a match",
+    ],
+)
+def test_everyday_chatter_is_not_a_rumor(scorer, text):
+    answers = ["Sounds lovely", "Ha, same here", "Good for you!"]
+    replies = [post(f"r{i}", "s", "s", i, answer) for i, answer in enumerate(answers)]
+    state = scored_from_scratch(scorer, [post("s", text=text), *replies])["s"]
+    assert state.score().latest.assessment == "not_rumor"
+
+
+def test_the_encoder_agrees_with_the_transformers_library(scorer):
+    encoder = scorer.models.veracity.encoder
+    tokens = [encoder.tokenize(text) for text in TEXTS]
+    states, mask = encoder.encode(tokens, len(encoder.layers))
+    ids, _ = pad([torch.tensor(post.ids) for post in tokens])
+    theirs = transformers.AutoModel.from_pretrained(ENCODER)(ids, attention_mask=mask)
+    torch.testing.assert_close(states[mask], theirs.last_hidden_state[mask], atol=1e-4, rtol=0)
+
+
+def test_a_model_of_format_1_scores_as_it_did():
+    scorer = scorer_of(Path(__file__).parent.parent / "stored" / "format-1")
+    posts = [replace(post, author_id="a") for post in conversation("s", 12)]
+    score = scored_from_scratch(scorer, posts)["s"].score()
+    assert (score.model, score.latest.stance) == ("stream-f78bcd", "support")
+    assert score.latest.probabilities == pytest.approx(
+        (0.15579, 0.68776, 0.30964, 0.0026), abs=1e-4
+    )
+    assert [evidence.post_id for evidence in score.evidence] == ["s-11", "s-10", "s-5"]
+
+
 def test_running_out_of_memory_leads_to_smaller_batches(scorer, monkeypatch):
     posts = conversation("s", 40)
     expected = scored_from_scratch(scorer, posts)["s"]
@@ -140,10 +201,10 @@ def test_running_out_of_memory_leads_to_smaller_batches(scorer, monkeypatch):
 
     monkeypatch.setattr(scorer, "batch_size", scorer.batch_size)
     with (
-        scorer.models.veracity.encoder.network.register_forward_pre_hook(
-            lambda _, args: limit(args[0].numel(), 64)
+        scorer.models.veracity.network.reader.narrow.register_forward_pre_hook(
+            lambda _, args: limit(args[0][..., 0].numel(), 64)
         ),
-        scorer.models.veracity.network.register_forward_pre_hook(
+        scorer.models.veracity.network.thread.register_forward_pre_hook(
             lambda _, args: limit(len(args[0].vectors), 8)
         ),
     ):
@@ -168,6 +229,13 @@ def test_cuda_agrees_with_the_cpu(scorer):
             (0.1, 0.3, 0.3, 0.4),
             "unsupported_language",
         ),
+        (
+            post("s", text="El puente se ha derrumbado"),
+            9,
+            (0.9, 0.9, 0, 0.1),
+            "unsupported_language",
+        ),
+        (post("s"), 4, (0.7, 0.7, 0.2, 0.1), "uncertain"),
         (post("s", lang="en-GB"), 3, (0.1, 0.9, 0.05, 0.05), "too_early"),
         (post("s", text=""), 4, (0.3, 0.9, 0.05, 0.05), "not_rumor"),
         (post("s", lang="und"), 4, (0.48, 0.4, 0.3, 0.3), "uncertain"),

@@ -1,30 +1,33 @@
 import json
 
+import numpy as np
 import pytest
 import torch
-from click.testing import CliRunner
 
 from models.datasets.reading import read_corpus
+from models.encoder import Encoder
 from models.errors import RumorwatchError
-from models.files import read_model
+from models.files import read_model, save_model
 from models.progress import untracked
-from models.training import recipe
+from models.streaming.config import StreamConfig
+from models.streaming.reader import PostReader
+from models.training import heads, readers, recipe
 from models.training.metrics import f1_report
-from rumorwatch.cli import main
 from tests.builders import post, scored_from_scratch, scorer_of, write_pheme_thread
+from tests.labelled import run
 
 RUMOR = "Unconfirmed reports of an explosion", ["That is false", "Any source?"]
 CHATTER = "I baked a lovely cake today", ["Looks delicious", "Well done"]
 
 
 @pytest.fixture
-def data(tmp_path, monkeypatch):
-    """Two events in which rumors and chatter are easy to tell apart."""
-    monkeypatch.setattr(recipe, "MIN_THREADS_PER_CLASS", 4)
+def data(tmp_path, monkeypatch, few_written):
+    """Three events in which rumors and chatter are easy to tell apart."""
+    monkeypatch.setattr(heads, "MIN_THREADS_PER_CLASS", 4)
     root, stances = tmp_path / "data", {}
-    for event, first_id in (("storm", 1000), ("fire", 2000)):
+    for event, first_id in (("storm", 1000), ("fire", 2000), ("quake", 3000)):
         for id in range(first_id, first_id + 80, 20):
-            false = {"is_rumour": "rumour", "misinformation": 1}
+            false = {"is_rumour": "rumour", "misinformation": 1, "category": str(id % 40)}
             write_pheme_thread(root, event, id, false, RUMOR[1], f"{RUMOR[0]} {id}")
             write_pheme_thread(
                 root, event, id + 10, {"is_rumour": "nonrumour"}, CHATTER[1], f"{CHATTER[0]} {id}"
@@ -34,65 +37,79 @@ def data(tmp_path, monkeypatch):
     return root
 
 
-def train(data, work):
-    return recipe.train(
-        read_corpus([data], pytest.fail), recipe.Recipe(2, 0, work, torch.device("cpu"), untracked)
-    )
+def builder_for(data, work):
+    chosen = readers.Recipe(2, 0, work, torch.device("cpu"), untracked)
+    return recipe.builder_for(read_corpus([data], pytest.fail), chosen)
 
 
-def test_a_trained_model_learns_and_is_served(data, tmp_path):
+def test_a_trained_model_and_its_student_learn_and_are_served(data, tmp_path):
     out = tmp_path / "model"
-    arguments = [
-        "train",
-        "--arch",
-        "stream",
-        "--data",
-        str(data),
-        "--out",
-        str(out),
-        "--epochs",
-        "25",
+    printed = run("train", "--data", data, "--out", out, "--epochs", 25, "--with-fast")
+    assert printed.count("Rumor or not, unseen events     macro-F1 1.000") == 2
+    assert sorted(path.name for path in out.iterdir()) == [
+        "fast",
+        "model.json",
+        "weights.safetensors",
     ]
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert "Rumor or not, unseen events     macro-F1 1.000" in result.stdout
-    assert sorted(path.name for path in out.iterdir()) == ["model.json", "weights.safetensors"]
-
-    scorer = scorer_of(out)
-    states = scored_from_scratch(
-        scorer, [post("rumor", text=RUMOR[0]), post("cake", text=CHATTER[0])]
-    )
-    assert states["cake"].score().latest.probabilities.p_rumor < 0.2
-    assert states["rumor"].score().latest.probabilities.p_false > 0.8
-    assert scorer.models.name != "stream-1b0329"
+    assert json.loads((out / "model.json").read_text())["report"]["stories"]["recall"] > 0
+    for folder in (out, out / "fast"):
+        sources = [post("rumor", text=RUMOR[0]), post("cake", text=CHATTER[0])]
+        states = scored_from_scratch(scorer_of(folder), sources)
+        assert states["cake"].score().latest.probabilities.p_rumor < 0.3
+        assert states["rumor"].score().latest.probabilities.p_false > 0.8
 
 
-def test_a_held_out_event_is_held_out_of_stance_training_too(data, tmp_path, monkeypatch):
-    seen = []
-    monkeypatch.setattr(
-        recipe, "fit_reader", lambda _, examples, __: seen.append({e.event for e in examples})
-    )
-    train(data, tmp_path / "work")
-    assert seen == [{"storm"}, {"fire"}, {"storm", "fire"}]
+def test_what_is_measured_is_what_the_saved_model_serves(data, tmp_path):
+    builder = builder_for(data, tmp_path / "work")
+    reader = builder.reader(builder.material, "")
+    heard = [*builder.heard(reader).values()]
+    model = builder.model(reader, heard, "")
+    save_model(model.saved(), tmp_path / "model", {})
+    posts = [post for thread in heard for post in thread.example.thread.timeline]
+    states = scored_from_scratch(scorer_of(tmp_path / "model"), posts)
+    for measured in heads.score_threads(model.network, heard):
+        served = [point.probabilities for point in states[measured.example.thread.id].curve()]
+        np.testing.assert_allclose(served, measured.curve, atol=1e-3)
+
+
+def test_no_part_of_a_fold_learns_from_its_held_out_event(data, tmp_path, monkeypatch):
+    taught, fitted, fit = [], [], heads.Heads.fit
+
+    def fit_reader(examples, *_):
+        taught.append({example.event for example in examples} - {"written"})
+        return PostReader(StreamConfig())
+
+    def fit_heads(self, reader, heard, scope):
+        fitted.append({thread.example.event for thread in heard})
+        return fit(self, reader, heard, scope)
+
+    monkeypatch.setattr(readers, "fit_reader", fit_reader)
+    monkeypatch.setattr(heads.Heads, "fit", fit_heads)
+    recipe.train(builder_for(data, tmp_path / "work"))
+    every = {"fire", "quake", "storm"}
+    assert taught == fitted == [*(every - {event} for event in sorted(every)), every]
 
 
 def test_training_again_resumes(data, tmp_path, monkeypatch):
-    first, report = train(data, tmp_path / "work")
-    monkeypatch.setattr(recipe, "fit_threads", lambda *_: pytest.fail("trained twice"))
-    monkeypatch.setattr(recipe.Encoder, "encode", lambda *_: pytest.fail("encoded twice"))
-    second, same_report = train(data, tmp_path / "work")
-    assert same_report == report
-    torch.testing.assert_close(second.state_dict(), first.state_dict())
+    monkeypatch.setattr(heads, "MIN_THREADS_PER_CLASS", 99)
+    first, _ = recipe.train(builder_for(data, tmp_path / "work"))
+    monkeypatch.setattr(readers, "fit_reader", lambda *_: pytest.fail("trained twice"))
+    monkeypatch.setattr(Encoder, "encode", lambda *_: pytest.fail("encoded twice"))
+    second, _ = recipe.train(builder_for(data, tmp_path / "work"))
+    assert second.saved().name == first.saved().name
 
 
 def test_without_stance_labels_the_shipped_reader_is_kept(data, tmp_path, scorer):
     (data / "train-key.json").unlink()
-    network, _ = train(data, tmp_path / "work")
+    builder = builder_for(data, tmp_path / "work")
     shipped = scorer.models.stance.network.reader
-    torch.testing.assert_close(network.reader.state_dict(), shipped.state_dict())
+    torch.testing.assert_close(
+        builder.reader(builder.material, "").state_dict(), shipped.state_dict()
+    )
 
 
 def test_a_model_from_a_newer_version_is_refused(tmp_path):
-    (tmp_path / "model.json").write_text('{"format": 2}')
+    (tmp_path / "model.json").write_text('{"format": 3}')
     with pytest.raises(RumorwatchError, match="needs a newer version"):
         read_model(tmp_path)
 

@@ -1,0 +1,25 @@
+"""The few numbers, fitted with a model, that group threads and pool their evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+
+@dataclass(frozen=True)
+class Grouping:
+    # A logistic regression on Claim.compared_with, its intercept last.
+    weights: Sequence[float]
+    threshold: float
+
+
+@dataclass(frozen=True)
+class StorySettings:
+    grouping: Grouping
+    # For each head, the weight of the near verdicts and of the loosely related ones.
+    rumor: Sequence[float]
+    veracity: Sequence[float]
+
+    @classmethod
+    def parse(cls, saved: dict[str, dict[str, object]]) -> "StorySettings":
+        return TypeAdapter(cls).validate_python(saved)

@@ -1,0 +1,54 @@
+"""What is to be believed of a thread: the verdict, else its story's figures, else its own."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from models.scores import VERACITIES, Assessment, Point, Probabilities, Verdict, assess_figures
+from models.stories.pooling import Array, Member, pool
+from models.stories.settings import StorySettings
+
+# These come from a thread's language and size, and not from its figures.
+UNJUDGED: tuple[Assessment, ...] = ("unsupported_language", "too_early")
+ASSESSMENT_OF: dict[Verdict, Assessment] = {
+    "true": "likely_true",
+    "false": "likely_false",
+    "unverified": "unverified",
+    "not_rumor": "not_rumor",
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    story_id: int
+    verdict: Verdict | None
+    speaker: Hashable
+    # The story's other threads.
+    others: Sequence[Member]
+    precedents: Array
+    settings: StorySettings
+
+    def pooled(self, own: Probabilities) -> Probabilities:
+        return pool([*self.others, Member(self.speaker, own)], self.precedents, self.settings)
+
+    def believed(self, point: Point) -> Point:
+        """The thread's point with the figures that outrank its own."""
+        if self.verdict:
+            figures = _certainty(self.verdict, point.probabilities)
+            return replace(point, probabilities=figures, assessment=ASSESSMENT_OF[self.verdict])
+        figures = self.pooled(point.probabilities)
+        return replace(
+            point, probabilities=figures, assessment=assess_story([point.assessment], figures)
+        )
+
+
+def assess_story(threads: Sequence[Assessment], figures: Probabilities) -> Assessment:
+    """A story can be judged once one of its threads can."""
+    if all(assessment in UNJUDGED for assessment in threads):
+        return max(threads, key=UNJUDGED.index)
+    return assess_figures(figures)
+
+
+def _certainty(verdict: Verdict, own: Probabilities) -> Probabilities:
+    if verdict == "not_rumor":
+        return own._replace(p_rumor=0.0)
+    return Probabilities(1.0, *(float(verdict == veracity) for veracity in VERACITIES))

@@ -1,0 +1,63 @@
+"""What a post's place and wording say beside its vector. None of it depends on the topic."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.post import Post
+from models.structure import NO_PARENT
+from models.text import LINK, words_of
+from models.thread import Thread
+
+# The first so many bear on stance. The rest say who made the claim.
+N_STANCE_CUES = 6
+N_CUES = N_STANCE_CUES + 2
+USUAL_FOLLOWERS = 100_000
+
+
+class Role(IntEnum):
+    SOURCE = 0
+    DIRECT_REPLY = 1
+    NESTED_REPLY = 2
+    ORPHAN = 3
+
+
+def roles_of(positions: NDArray[np.int64], parents: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.select(
+        [positions == 0, parents == 0, parents == NO_PARENT],
+        [Role.SOURCE, Role.DIRECT_REPLY, Role.ORPHAN],
+        Role.NESTED_REPLY,
+    )
+
+
+def cues_of(thread: Thread, start: int, parents: NDArray[np.int64]) -> NDArray[np.float32]:
+    """A row for each post from `start` on, given the positions of their parents."""
+    timeline, source = thread.timeline, thread.timeline[0]
+    answered = parents.clip(min=0).tolist()
+    positions = range(start, start + len(parents))
+    words = {i: set(words_of(timeline[i].text)) for i in {0, *answered, *positions}}
+
+    def row(post: Post, own: set[str], parent: set[str]) -> list[float]:
+        # Quoting a claim is the commonest way of supporting it.
+        echoes = [
+            len(own & other) / max(len(whole), 1)
+            for other in (parent, words[0])
+            for whole in (own, other)
+        ]
+        is_by_claimant = post.author_id is not None and post.author_id == source.author_id
+        has_link = LINK.search(post.text) is not None
+        if post is source:
+            return [0, 0, 0, 0, 0, has_link, *_standing(post.author or {})]
+        return [*echoes, is_by_claimant, has_link, 0, 0]
+
+    rows = [row(timeline[i], words[i], words[j]) for i, j in zip(positions, answered, strict=True)]
+    return np.array(rows, np.float32)
+
+
+def _standing(profile: dict[str, float]) -> list[float]:
+    """Each is 0, and so says nothing, if the platform does not tell it."""
+    followers = max(profile.get("followers", USUAL_FOLLOWERS), 1)
+    reach = min(math.log10(followers / USUAL_FOLLOWERS) / 2, 1.5)
+    return [reach, 2 * bool(profile["verified"]) - 1 if "verified" in profile else 0]

@@ -1,0 +1,31 @@
+"""Counting accounts and not posts, so that a flood weighs as much as its senders."""
+
+from collections.abc import Hashable, Iterable
+
+from models.post import Post
+
+
+def speaker_of(post: Post) -> tuple[str, str]:
+    """With no author given, each post has to count as its own."""
+    return ("author", post.author_id) if post.author_id else ("post", post.id)
+
+
+class Voices:
+    """The positions in a thread at which each voice is first heard."""
+
+    def __init__(self) -> None:
+        self.positions: list[int] = []
+        # In the same order.
+        self.heard: dict[Hashable, None] = {}
+
+    def hear(self, start: int, voices: Iterable[Hashable]) -> int:
+        """Replace all from this position on. Returns how many were heard before it."""
+        while self.positions and self.positions[-1] >= start:
+            self.positions.pop()
+            self.heard.popitem()
+        n_earlier = len(self.positions)
+        for position, voice in enumerate(voices, start):
+            if voice not in self.heard:
+                self.heard[voice] = None
+                self.positions.append(position)
+        return n_earlier

@@ -1,0 +1,82 @@
+"""`rumorwatch train --adapt`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sqlalchemy import Connection
+
+from models.architectures import SHIPPED_MODEL
+from models.errors import RumorwatchError
+from rumorwatch.connections import connect_database
+from rumorwatch.settings import Settings
+from rumorwatch.terminal import Bars, tell
+from storage import model_versions
+from storage.database import snapshot, transact
+from storage.lessons import judged_threads, labelled_threads
+
+TITLES = {"stance": "Stance labels", "verdicts": "Judged threads"}
+
+
+def adapt(settings: Settings, out: Path | None) -> None:
+    engine = connect_database(settings)
+    with snapshot(engine) as connection:
+        labelled, judged = labelled_threads(connection), judged_threads(connection)
+        origin = None if settings.model else _origin(connection)
+    if not (labelled or judged):
+        raise RumorwatchError(
+            "There is nothing to learn from; record some with `rumorwatch label` or "
+            "`rumorwatch verdict`."
+        )
+    # Imported late, so that the refusal above is quick.
+    from models.device import choose_device
+    from models.files import damage_explained, read_model, save_model
+    from models.streaming.model import Trained
+    from models.training import adapting
+
+    with model_versions.unpacked(engine, origin) as stored:
+        base = read_model(folder := settings.model or stored or SHIPPED_MODEL)
+        if base.arch != "stream":
+            raise RumorwatchError(f"Only a stream model can be adapted, and this is {base.name}.")
+        with damage_explained(folder):
+            restored = Trained.restore(base)
+        if settings.model:
+            transact(engine, model_versions.add_version, base.name, folder, None)
+    with Bars() as bars:
+        trained, report = adapting.adapt(
+            restored,
+            [adapting.LabelledThread(*case) for case in labelled],
+            [adapting.JudgedThread(*case) for case in judged],
+            choose_device(settings.device),
+            bars.track,
+        )
+    model = trained.saved()
+    with TemporaryDirectory() as scratch:
+        save_model(model, folder := out or Path(scratch), report | {"adapted_from": base.name})
+        transact(engine, model_versions.add_version, model.name, folder, base.name)
+    _print_report(report)
+    print(f"Saved {model.name}, adapted from {base.name}.")
+    tell(f"Switch to it with `rumorwatch models use {model.name}`.")
+
+
+def _origin(connection: Connection) -> str | None:
+    """The version in use or, as that may have seen the labels, the one it was adapted from."""
+    origins = {
+        row.name: row.adapted_from or row.name for row in model_versions.versions(connection)
+    }
+    origin = origins.get(model_versions.version_in_use(connection))
+    return origin if origin in origins else None
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    for name, figures in report.items():
+        changes = [
+            f"{title} {figures['before'][measure]:.3f} before, "
+            + (f"{figures['after'][measure]:.3f} after" if "after" in figures else "none after")
+            for measure, title in (("accuracy", "accuracy"), ("macro_f1", "macro-F1"))
+        ]
+        print(f"{TITLES[name]} ({figures['n']:,}): {'; '.join(changes)}")
+    tell(
+        '"After" is on labels held out in turn, by thread for stance and by story for verdicts. '
+        "It takes two of those at least."
+    )

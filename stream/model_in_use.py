@@ -1,0 +1,52 @@
+"""A scorer's rescorer, which is replaced when an analyst switches the model's version."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from sqlalchemy import Engine
+
+from models.serving.scorer import Scorer
+from storage.changes import rescore_latest
+from storage.database import transact
+from storage.model_versions import unpacked, version_in_use
+from stream.alerts.raising import Alerting
+from stream.rescorer import Rescorer
+
+# After a switch so many threads are rescored at once, and any other when it next changes.
+N_RESCORED_AFTER_SWITCH = 1000
+
+
+class ModelInUse:
+    """`load` is given a version's folder, or None for the default. A pinned scorer keeps that."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        load: Callable[[Path | None], Scorer],
+        alerting: Alerting,
+        is_pinned: bool = False,
+    ) -> None:
+        self.engine = engine
+        self.load = load
+        self.alerting = alerting
+        self.is_pinned = is_pinned
+        self.version = self._wanted()
+        self.rescorer = self._rescorer_of(self.version)
+        self.may_lack_stories = True
+
+    def keep_up(self) -> None:
+        """Follow what analysts have done since the last call."""
+        if (wanted := self._wanted()) != self.version:
+            self.rescorer = self._rescorer_of(wanted)
+            name = self.rescorer.scorer.models.name
+            transact(self.engine, rescore_latest, name, N_RESCORED_AFTER_SWITCH)
+            self.version = wanted
+        self.may_lack_stories = self.may_lack_stories and self.rescorer.keeper.backfill()
+        self.rescorer.keeper.catch_up()
+
+    def _wanted(self) -> str | None:
+        return None if self.is_pinned else transact(self.engine, version_in_use)
+
+    def _rescorer_of(self, version: str | None) -> Rescorer:
+        with unpacked(self.engine, version) as folder:
+            return Rescorer(self.engine, self.load(folder), self.alerting)

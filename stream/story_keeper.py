@@ -1,0 +1,194 @@
+"""The scorer's work on stories: placing new claims, and keeping the pooled figures current."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from sqlalchemy import Connection, Engine
+
+from models.post import Post
+from models.scores import Probabilities
+from models.serving.scorer import Scorer
+from models.serving.state import ThreadState
+from models.stories.claims import Claim, comparable
+from models.stories.grouping import MAX_INDEXED, ClaimIndex, affinities, choose_story
+from models.stories.pooling import Array, pool, precedents
+from models.stories.standing import Standing, assess_story
+from models.thread import Thread
+from storage import claims, stories
+from storage.claims import Placed
+from storage.database import transact, use_indexes
+from storage.stories import StoryThread
+
+CLAIMS_PER_BACKFILL = 64
+
+
+class StoryKeeper:
+    """Every step can be repeated, by this scorer or another."""
+
+    def __init__(self, engine: Engine, scorer: Scorer) -> None:
+        self.engine = engine
+        self.scorer = scorer
+        self.settings = scorer.models.stories
+        # Only a way to find candidates. Postgres says where each stands, and whether it still does.
+        self.index = ClaimIndex()
+        self.indexed_seq = 0
+
+    def standings(self, states: Mapping[int, ThreadState]) -> dict[int, Standing]:
+        """Given threads by key, put each in its story, and say what that adds to its score."""
+        with self.engine.begin() as connection:
+            use_indexes(connection)
+            held = claims.placements(connection, states)
+            seen = {key: row.source_version or -1 for key, row in held.items()}
+            changed = {
+                key: state
+                for key, state in states.items()
+                if seen.get(key) != (state.thread.source and state.thread.source.version)
+            }
+            if changed:
+                self._place(connection, changed)
+                held = claims.placements(connection, states)
+            story_ids = {key: row.story_id for key, row in held.items() if row.story_id}
+            threads = stories.scored_threads(connection, set(story_ids.values()))
+            counts = stories.stored_precedents(connection, set(story_ids.values()))
+            verdicts = stories.verdicts_in_force(connection, states)
+        return {
+            key: Standing(
+                story_id,
+                verdicts.get(key),
+                source.author_id or source.id,
+                [thread.member for thread in threads[story_id] if thread.key != key],
+                counts[story_id],
+                self.settings,
+            )
+            for key, story_id in story_ids.items()
+            if (source := states[key].thread.source)
+        }
+
+    def catch_up(self) -> None:
+        """Bring the figures of every changed story up to date."""
+        with self.engine.begin() as connection:
+            if stories.has_changes(connection):
+                use_indexes(connection)
+                claims.lock_stories(connection)
+                self._refresh(connection)
+
+    def backfill(self) -> bool:
+        """Place some of the threads that were scored before there were stories, if any are left."""
+        sources = transact(self.engine, claims.unplaced_sources, CLAIMS_PER_BACKFILL)
+        states = {key: self.scorer.new_state(_alone(source)) for key, source in sources.items()}
+        if states:
+            self.scorer.catch_up([*states.values()])
+            transact(self.engine, self._place, states)
+        return bool(states)
+
+    def _place(self, connection: Connection, states: Mapping[int, ThreadState]) -> None:
+        claims.lock_stories(connection)
+        held, versions = (
+            claims.placements(connection, states),
+            claims.source_versions(connection, states),
+        )
+        retired = [key for key in held if not states[key].thread.source]
+        # A source that has changed again is left to the next round.
+        sources = {
+            key: source
+            for key, state in states.items()
+            if (source := state.thread.source) and versions.get(key) == source.version
+        }
+        # What verdicts on these threads told other stories may no longer hold.
+        left = [held[key].story_id for key in (*retired, *sources) if key in held]
+        stories.queue_changes(connection, self._stories_near_verdicts(connection, left), "members")
+        stories.queue_changes(connection, left, "verdict")
+        claims.drop_claims(connection, retired)
+        if not sources:
+            return
+
+        self._follow(connection)
+        in_order = sorted(sources, key=lambda key: (sources[key].created_at, sources[key].id))
+        vectors = self.scorer.claim_vectors([states[key] for key in in_order])
+        new, near, in_round = {}, {}, ClaimIndex(len(in_order))
+        for key, vector in zip(in_order, vectors, strict=True):
+            source = sources[key]
+            new[key] = Claim.of(source.text, source.created_at, comparable(source, vector))
+            stored = (other for other in self.index.near(new[key].vector) if other not in sources)
+            near[key] = [*stored, *in_round.near(new[key].vector)]
+            in_round.add(key, new[key].vector)
+        placed = claims.placed_claims(connection, set(new).union(*near.values()))
+        for key, claim in new.items():
+            neighbors = [placed[other] for other in near[key] if other in placed]
+            if (old := placed.get(key)) and _stays(connection, old, claim, held[key].is_pinned):
+                story_id = old.story_id
+            else:
+                story_id = self._choose_story(claim, neighbors) or claims.new_story(connection)
+            placed[key] = Placed(story_id, claim)
+        claims.place_claims(connection, [(key, versions[key], placed[key]) for key in new])
+        joined = {placed[key].story_id for key in new}
+        stories.store_precedents(connection, self._precedents(connection, joined))
+        stories.queue_changes(connection, joined, "score")
+
+    def _choose_story(self, claim: Claim, neighbors: list[Placed]) -> int | None:
+        grouping = self.settings.grouping
+        alike = affinities(claim, (neighbor.claim for neighbor in neighbors), grouping)
+        by_story = zip((neighbor.story_id for neighbor in neighbors), alike, strict=True)
+        return choose_story(by_story, grouping.threshold)
+
+    def _refresh(self, connection: Connection) -> None:
+        changes = stories.take_changes(connection)
+        # A story's lead carries its verdict, so these come before the stories that it reaches.
+        self._pool(connection, changes["verdict"])
+        reached = self._stories_near_verdicts(connection, changes["verdict"])
+        weighed = changes["members"] | changes["verdict"] | reached
+        stories.store_precedents(connection, self._precedents(connection, weighed))
+        self._pool(connection, weighed | changes["score"])
+
+    def _stories_near_verdicts(
+        self, connection: Connection, story_ids: Collection[int]
+    ) -> set[int]:
+        if not (story_ids and (vectors := claims.vectors_of_judged(connection, story_ids))):
+            return set()
+        self._follow(connection)
+        keys = {key for vector in vectors for key in self.index.near(vector, MAX_INDEXED)}
+        return stories.stories_of(connection, keys)
+
+    def _precedents(self, connection: Connection, story_ids: Collection[int]) -> dict[int, Array]:
+        judged, own = claims.judged_claims(connection) if story_ids else [], defaultdict(list)
+        for story_id, claim in claims.latest_claims(connection, story_ids) if judged else ():
+            own[story_id].append(claim)
+        return {story_id: precedents(own[story_id], judged) for story_id in story_ids}
+
+    def _pool(self, connection: Connection, story_ids: Collection[int]) -> None:
+        if story_ids:
+            threads = stories.scored_threads(connection, story_ids)
+            counts = stories.stored_precedents(connection, story_ids)
+            rows = [{"id": id} | self._figures(threads[id], counts[id]) for id in story_ids]
+            stories.store_stories(connection, rows)
+
+    def _figures(self, threads: list[StoryThread], counts: Array) -> dict[str, Any]:
+        sizes = {"n_threads": len(threads), "n_posts": sum(thread.n_posts for thread in threads)}
+        if not threads:
+            blank = "lead_key", "event_time", "assessment", *Probabilities._fields
+            return sizes | dict.fromkeys(blank)
+        figures = pool([thread.member for thread in threads], counts, self.settings)
+        return sizes | {
+            "lead_key": max(threads, key=lambda thread: (thread.n_posts, -thread.key)).key,
+            "event_time": max(thread.event_time for thread in threads),
+            "assessment": assess_story([thread.assessment for thread in threads], figures),
+            **figures._asdict(),
+        }
+
+    def _follow(self, connection: Connection) -> None:
+        """Index the claims that any scorer has placed since."""
+        for seq, key, vector in claims.vectors_after(connection, self.indexed_seq):
+            self.index.add(key, vector)
+            self.indexed_seq = seq
+
+
+def _stays(connection: Connection, old: Placed, edited: Claim, is_pinned: bool) -> bool:
+    """Whether a source that has changed keeps its story."""
+    is_unchanged = old.claim.vector @ edited.vector > 0.999
+    threads = stories.scored_threads(connection, [old.story_id])[old.story_id]
+    return bool(is_pinned or is_unchanged or len(threads) <= 1)
+
+
+def _alone(source: Post) -> Thread:
+    return Thread(source.platform, source.id, [source])

@@ -1,0 +1,57 @@
+import re
+
+from tests.builders import claim_thread, edit, post
+from tests.sql import column, query
+
+# Slang that the shipped model does not take for a denial.
+SLANG = ["cap", "big cap bro", "thats cap", "all cap fr"]
+
+
+def test_a_label_outranks_the_model_until_the_post_is_edited(pipeline, command):
+    stances = "SELECT stance, model_stance FROM analytics.posts WHERE post_id = 's-1'"
+    pipeline.feed(*claim_thread("s", "The dam has burst"))
+    command("label", "s-1", "deny", "--why", "sarcasm")
+    pipeline.feed(post("late", "s", "s", 0.5))
+    assert query(pipeline.engine, stances) == [("deny", "query")]
+    pipeline.feed(edit("s-1", "Any source?"))
+    assert query(pipeline.engine, stances) == [("query", "query")]
+
+
+def test_an_adapted_version_learns_and_can_be_switched_to_and_rolled_back(pipeline, command):
+    def state_of(thread):
+        pipeline.score()
+        said = f"""
+            SELECT model, stance FROM analytics.threads JOIN analytics.posts USING (thread_id)
+            WHERE post_id = '{thread}-1'
+        """
+        return tuple(query(pipeline.engine, said)[0])
+
+    assert "nothing to learn" in command("train", "--adapt", expect=1)
+    for n, place in enumerate(["school", "airport", "bank", "zoo"]):
+        pipeline.feed(*claim_thread(f"t{n}", f"The {place} is closing", [SLANG[n], "Stay safe"]))
+        command("label", f"t{n}-1", "deny")
+        command("label", f"t{n}-2", "comment")
+    command("verdict", "t0", "false")
+    pipeline.feed(*claim_thread("new", "The mayor has fled", ["nah that is cap"]))
+    shipped, stance = state_of("new")
+    assert stance != "deny"
+
+    printed = command("train", "--adapt")
+    before, after = re.search(r"\(8\): accuracy (\S+) before, (\S+) after", printed).groups()
+    assert float(after) > float(before)
+    version = re.search(r"Saved (\S+),", printed)[1]
+    assert state_of("new")[0] == shipped
+    command("models", "use", version)
+    assert state_of("new") == (version, "deny")
+    assert f"* {version}" in command("models")
+
+    command("models", "rollback")
+    assert state_of("new") == (shipped, stance)
+    assert "no earlier version" in command("models", "rollback", expect=1)
+    history = "SELECT model FROM analytics.trajectory WHERE thread_id = 'new' ORDER BY seq"
+    assert column(pipeline.engine, history) == [shipped, shipped, version, shipped]
+
+
+def test_a_folder_that_is_no_model_is_not_switched_to(command, tmp_path):
+    assert "Cannot read the model file" in command("models", "use", str(tmp_path), expect=1)
+    assert command("models") == "* shipped\n"
