@@ -8,6 +8,8 @@ x-role: &role
   environment: &settings
     RUMORWATCH_KAFKA: kafka:19092
     RUMORWATCH_DATABASE_URL: postgresql://rumorwatch@postgres/rumorwatch
+    # Where alerts say that the desk is.
+    RUMORWATCH_WEB_URL: ${RUMORWATCH_WEB_URL:-}
     # Kept out of the URL, where some characters would need escaping.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a password of your own}
   depends_on:
@@ -107,6 +109,20 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, rumorwatch, status, --role, relay]
+
+  web:
+    <<: *role
+    profiles: [desk]
+    command: [run, web]
+    ports:
+      - 127.0.0.1:8750:8750
+    environment:
+      <<: *settings
+      RUMORWATCH_WEB_ADDRESS: 0.0.0.0:8750
+      RUMORWATCH_WEB_TOKEN: ${RUMORWATCH_WEB_TOKEN:-}
+    healthcheck:
+      <<: *health
+      test: [CMD, rumorwatch, status, --role, web]
 
 volumes:
   cache:

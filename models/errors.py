@@ -15,3 +15,7 @@ MALFORMED = ValueError, LookupError, TypeError, AttributeError, OverflowError, R
 
 def cause_of_malformed(error: Exception) -> str:
     return f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
+
+
+class NotFound(RumorwatchError):
+    """No post, thread or story has that name."""

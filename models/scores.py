@@ -21,6 +21,7 @@ VERACITIES: tuple[Veracity, ...] = get_args(Veracity)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 NON_RUMOR = "non-rumor"
 
+N_EVIDENCE = 3
 MIN_REPLIES = 3
 # No assessment but `uncertain` is given on less, and that includes `not_rumor`.
 MIN_CONFIDENCE = 0.6

@@ -2,6 +2,7 @@
 
 from models.errors import RumorwatchError
 from rumorwatch.settings import path_setting, setting
+from rumorwatch.web.address import public_url
 from stream.alerts.config import load_receivers, load_rules
 from stream.alerts.raising import Alerting
 from stream.alerts.receivers import Receiver
@@ -13,7 +14,7 @@ def configured_alerting() -> Alerting:
         max_age = parse_duration(age) if (age := setting("ALERT_MAX_AGE")) else Alerting.max_age
     except ValueError as error:
         raise RumorwatchError(f"RUMORWATCH_ALERT_MAX_AGE {error}.") from None
-    return Alerting(load_rules(path_setting("ALERTS")), max_age)
+    return Alerting(load_rules(path_setting("ALERTS")), max_age, public_url())
 
 
 def configured_receivers() -> list[Receiver]:

@@ -14,10 +14,12 @@ from rumorwatch.connections import find_broker, prepare
 from rumorwatch.embedded.kafka import EmbeddedKafka
 from rumorwatch.embedded.postgres import EmbeddedPostgres
 from rumorwatch.home import Home
-from rumorwatch.settings import ROLES, Settings
+from rumorwatch.ports import free_port, is_free
+from rumorwatch.settings import ROLES, WEB_ROLE, Settings
 from rumorwatch.signals import ignore_stop_signals, interrupt_on_stop_signals
 from rumorwatch.supervisor import Program, Supervisor
 from rumorwatch.terminal import tell
+from rumorwatch.web.address import Address
 from storage.database import open_database, transact
 from storage.health import forget_workers, local_workers
 from stream.broker import Broker
@@ -27,6 +29,7 @@ from stream.broker import Broker
 class Instance:
     broker: Broker
     database_url: str
+    web_url: str
     engine: Engine
     supervisor: Supervisor
 
@@ -41,7 +44,7 @@ class Instance:
             transact(self.engine, forget_workers, pids)
 
     def is_ready(self) -> bool:
-        pids = {self.supervisor.children[role].process.pid for role in ROLES}
+        pids = {self.supervisor.children[role].process.pid for role in (*ROLES, WEB_ROLE)}
         return pids <= transact(self.engine, local_workers).keys()
 
 
@@ -56,6 +59,7 @@ def running(settings: Settings) -> Iterator[Instance]:
         interrupt_on_stop_signals()
         supervisor = Supervisor(home)
         supervisor.stop_all()
+        desk = Address.configured(_web_port(home))
         previous_pids = [record["pid"] for record in supervisor.records.values()]
         postgres = EmbeddedPostgres(home)
         cleanup.callback(postgres.clean_up)
@@ -65,14 +69,14 @@ def running(settings: Settings) -> Iterator[Instance]:
         addresses = _start_servers(settings, home, supervisor, postgres)
         broker = find_broker(settings) if settings.kafka else Broker((addresses["kafka"],))
         url = settings.database_url or postgres.url
-        instance = Instance(broker, url, open_database(url), supervisor)
+        instance = Instance(broker, url, desk.url, open_database(url), supervisor)
         prepare(broker, instance.engine)
         instance.forget(previous_pids)
         home.publish_addresses(addresses)
 
         tell("Starting the workers...")
-        for role in ROLES:
-            supervisor.start(_role_program(role, settings))
+        for role in (*ROLES, WEB_ROLE):
+            supervisor.start(_role_program(role, settings, desk))
         supervisor.wait_until(instance.is_ready)
         yield instance
 
@@ -97,7 +101,16 @@ def _start_servers(
     return addresses
 
 
-def _role_program(role: str, settings: Settings) -> Program:
+def _web_port(home: Home) -> int:
+    """Kept from one start to the next while it is free, as alerts link to it."""
+    port = home.read("web").get("port")
+    port = port if port and is_free(port) else free_port()
+    home.write("web", {"port": port})
+    return int(port)
+
+
+def _role_program(role: str, settings: Settings, desk: Address) -> Program:
     # -P keeps the working folder off the import path, where it could hold someone's models.py.
     command = [sys.executable, "-P", "-m", "rumorwatch", "run", role]
-    return Program(role, command, {"env": os.environ | settings.as_environment()})
+    environment = os.environ | settings.as_environment() | desk.as_environment()
+    return Program(role, command, {"env": environment})

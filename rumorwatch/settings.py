@@ -10,6 +10,8 @@ import platformdirs
 from models.architectures import FAST_MODEL, MODEL_FILES, SHIPPED_MODEL
 
 ROLES = ("ingest", "scorer", "relay")
+# The pipeline is ready without it.
+WEB_ROLE = "web"
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from storage.tables import dead_letters, deliveries, outbox, threads, workers
 IS_ALIVE = workers.c.seen_at > func.now() - timedelta(seconds=30)
 
 
-def record_heartbeat(connection: Connection, role: str) -> None:
+def record_heartbeat(connection: Connection, role: str, url: str | None) -> None:
     worker = insert(workers).values(
-        role=role, host=socket.gethostname(), pid=os.getpid(), seen_at=func.now()
+        role=role, host=socket.gethostname(), pid=os.getpid(), seen_at=func.now(), url=url
     )
     connection.execute(
-        worker.on_conflict_do_update(workers.primary_key, set_={"seen_at": func.now()})
+        worker.on_conflict_do_update(workers.primary_key, set_={"seen_at": func.now(), "url": url})
     )
 
 
@@ -40,6 +40,16 @@ def local_workers(connection: Connection) -> dict[int, str]:
         IS_ALIVE, workers.c.host == socket.gethostname()
     )
     return dict(connection.execute(query).all())
+
+
+def web_url(connection: Connection) -> str | None:
+    url: str | None = connection.scalar(select(func.min(workers.c.url)).where(IS_ALIVE))
+    return url
+
+
+def last_scored_at(connection: Connection) -> datetime | None:
+    time: datetime | None = connection.scalar(select(func.max(threads.c.scored_at)))
+    return time
 
 
 def database_time(connection: Connection) -> datetime:

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from models.errors import RumorwatchError
+from models.errors import NotFound, RumorwatchError
 from models.scores import Stance, Verdict
 from models.text import storable
 from models.thread import ThreadRef
 from storage.bulk import among
 from storage.changes import rescore_again
 from storage.claims import lock_stories, new_story
+from storage.reports import find_post, find_thread, story_number
 from storage.stories import queue_changes, verdicts_in_force
 from storage.story_tables import claims, labels, stories, verdicts
 from storage.tables import posts, threads
@@ -34,32 +35,36 @@ class Signature(NamedTuple):
         return {"analyst": analyst, "reason": reason}
 
 
-def judge_thread(
-    connection: Connection, ref: ThreadRef, verdict: Verdict | None, signature: Signature
-) -> None:
-    """None withdraws the verdict."""
+def judge(
+    connection: Connection,
+    name: str,
+    verdict: Verdict | None,
+    signature: Signature,
+    on_story: bool = False,
+) -> str:
+    """Judge a story or a thread, and return its full name. None withdraws the verdict."""
     lock_stories(connection)
-    key, story_id = placed(connection, ref)
-    with _announcing(connection, [key]):
-        _record(connection, verdicts, {"thread_key": key}, {"verdict": verdict}, signature)
+    if on_story or story_number(name):
+        story_id = _story_named(connection, name)
+        keys, subject, name = (
+            _keys(connection, [story_id]),
+            {"story_id": story_id},
+            f"story/{story_id}",
+        )
+    else:
+        key, story_id = _placed(connection, thread := find_thread(connection, name))
+        keys, subject, name = [key], {"thread_key": key}, str(thread)
+    with _announcing(connection, keys):
+        _record(connection, verdicts, subject, {"verdict": verdict}, signature)
     queue_changes(connection, [story_id], "verdict")
-
-
-def judge_story(
-    connection: Connection, story_id: int, verdict: Verdict | None, signature: Signature
-) -> int:
-    """Returns the story, which is another if this one was merged away."""
-    lock_stories(connection)
-    story_id = living_story(connection, story_id)
-    with _announcing(connection, _keys(connection, [story_id])):
-        _record(connection, verdicts, {"story_id": story_id}, {"verdict": verdict}, signature)
-    queue_changes(connection, [story_id], "verdict")
-    return story_id
+    return name
 
 
 def label_post(
-    connection: Connection, platform: str, post_id: str, stance: Stance | None, signature: Signature
-) -> None:
+    connection: Connection, name: str, stance: Stance | None, signature: Signature
+) -> str:
+    """Returns the post's full name."""
+    (platform, _), post_id = find_post(connection, name)
     query = select(posts.c.edited_at).where(
         posts.c.platform == platform, posts.c.id == post_id, posts.c.arrived, ~posts.c.deleted
     )
@@ -67,12 +72,13 @@ def label_post(
         raise RumorwatchError(f"The post {platform}/{post_id} is deleted or has not arrived.")
     subject = {"platform": platform, "post_id": post_id}
     _record(connection, labels, subject, {"stance": stance, "edited_at": post[0]}, signature)
+    return f"{platform}/{post_id}"
 
 
-def merge_stories(connection: Connection, story_ids: Collection[int]) -> int:
+def merge_stories(connection: Connection, names: Collection[str]) -> int:
     """The oldest takes in the others' threads, and their verdict if it has none."""
     lock_stories(connection)
-    kept, *others = ids = sorted({living_story(connection, id) for id in story_ids})
+    kept, *others = ids = sorted({_story_named(connection, name) for name in names})
     if not others:
         raise RumorwatchError(f"Those are one story already: story/{kept}.")
     in_force = verdicts.c.is_current, among(verdicts.c.story_id, ids)
@@ -92,10 +98,10 @@ def merge_stories(connection: Connection, story_ids: Collection[int]) -> int:
     return kept
 
 
-def split_story(connection: Connection, refs: Collection[ThreadRef]) -> int:
+def split_story(connection: Connection, names: Collection[str]) -> int:
     """Give these threads a story of their own. The old story's verdict stays behind."""
     lock_stories(connection)
-    leaving = dict(placed(connection, ref) for ref in refs)
+    leaving = dict(_placed(connection, find_thread(connection, name)) for name in names)
     old = set(leaving.values())
     if len(old) == 1 and len(_keys(connection, old)) == len(leaving):
         raise RumorwatchError(f"That is all of story/{old.pop()} already.")
@@ -109,11 +115,18 @@ def living_story(connection: Connection, story_id: int) -> int:
     """The story that has this one's threads now."""
     merged = connection.scalar(select(stories.c.merged_into).where(stories.c.id == story_id))
     if not _keys(connection, [merged or story_id]):
-        raise RumorwatchError(f"There is no story/{story_id}; `rumorwatch stories` lists them.")
+        raise NotFound(f"There is no story/{story_id}; `rumorwatch stories` lists them.")
     return merged or story_id
 
 
-def placed(connection: Connection, ref: ThreadRef) -> tuple[int, int]:
+def _story_named(connection: Connection, name: str) -> int:
+    """As story/12, or by any post in it."""
+    if number := story_number(name):
+        return living_story(connection, number)
+    return _placed(connection, find_thread(connection, name))[1]
+
+
+def _placed(connection: Connection, ref: ThreadRef) -> tuple[int, int]:
     """The thread's key and story."""
     query = select(claims.c.thread_key, claims.c.story_id).where(
         claims.c.thread_key == threads.c.key,

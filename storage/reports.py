@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, text
 
-from models.errors import RumorwatchError
+from models.errors import NotFound, RumorwatchError
 from models.text import storable
 from models.thread import Thread, ThreadRef
 from storage.changes import posts_since
@@ -47,13 +47,13 @@ def find_post(connection: Connection, name: str) -> tuple[ThreadRef, str]:
     """The thread and the id of the post with this id, or this platform/id."""
     platform, _, id = storable(name).partition("/")
     posts = "SELECT platform, thread_id, id FROM rumorwatch.posts WHERE arrived AND id = :id"
-    rows = _rows(connection, f"{posts} AND platform = :platform", platform=platform.lower(), id=id)
-    rows = rows or _rows(connection, posts, id=storable(name))
+    rows = rows_of(
+        connection, f"{posts} AND platform = :platform", platform=platform.lower(), id=id
+    )
+    rows = rows or rows_of(connection, posts, id=storable(name))
     found = sorted((ThreadRef(row["platform"], row["thread_id"]), row["id"]) for row in rows)
     if not found:
-        raise RumorwatchError(
-            f"There is no post {name}; `rumorwatch show` lists the latest threads."
-        )
+        raise NotFound(f"There is no post {name}; `rumorwatch show` lists the latest threads.")
     if len(found) > 1:
         names = ", ".join(f"{thread.platform}/{id}" for thread, id in found)
         raise RumorwatchError(f"Several platforms have a post {name}; name one of {names}.")
@@ -61,7 +61,7 @@ def find_post(connection: Connection, name: str) -> tuple[ThreadRef, str]:
 
 
 def latest_threads(connection: Connection, limit: int) -> Sequence[RowMapping]:
-    return _rows(
+    return rows_of(
         connection,
         "SELECT * FROM analytics.threads ORDER BY scored_at DESC LIMIT :limit",
         limit=limit,
@@ -70,17 +70,17 @@ def latest_threads(connection: Connection, limit: int) -> Sequence[RowMapping]:
 
 def latest_stories(connection: Connection, limit: int) -> Sequence[RowMapping]:
     query = "SELECT * FROM analytics.stories ORDER BY event_time DESC, story_id LIMIT :limit"
-    return _rows(connection, query, limit=limit)
+    return rows_of(connection, query, limit=limit)
 
 
-def story_report(connection: Connection, story_id: int) -> StoryReport:
+def story_report(connection: Connection, story_id: int, limit: int | None = None) -> StoryReport:
     def rows(view: str, order: str = "") -> Sequence[RowMapping]:
         query = f"SELECT * FROM analytics.{view} WHERE story_id = :id {order}"
-        return _rows(connection, query, id=story_id)
+        return rows_of(connection, query, id=story_id, limit=limit)
 
     story = next(iter(rows("stories")), None)
-    threads = rows("threads", "ORDER BY n_posts DESC, thread_id")
-    return StoryReport(story, _verdict_of(connection, story), threads)
+    threads = rows("threads", "ORDER BY n_posts DESC, thread_id LIMIT :limit")
+    return StoryReport(story, verdict_of(connection, story), threads)
 
 
 def points_after(connection: Connection, ref: ThreadRef, seq: int) -> Sequence[RowMapping]:
@@ -89,24 +89,35 @@ def points_after(connection: Connection, ref: ThreadRef, seq: int) -> Sequence[R
         LEFT JOIN analytics.posts p USING (platform, thread_id, post_id)
         {IN_THREAD} AND seq > :seq ORDER BY seq
     """
-    return _rows(connection, query, **ref._asdict(), seq=seq)
+    return rows_of(connection, query, **ref._asdict(), seq=seq)
 
 
 def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
     def rows(query: str, **parameters: Any) -> Sequence[RowMapping]:
-        return _rows(connection, query, **ref._asdict(), **parameters)
+        return rows_of(connection, query, **ref._asdict(), **parameters)
 
-    score = next(iter(rows(f"SELECT * FROM analytics.threads {IN_THREAD}")), None)
-    evidence = f"SELECT * FROM analytics.explanations {IN_THREAD} AND seq = :seq ORDER BY rank"
+    score = thread_score(connection, ref)
     stances = rows(f"SELECT post_id, stance FROM analytics.posts {IN_THREAD}")
     return ThreadReport(
         thread=Thread(*ref, posts_since(connection, {ref: 0})[ref]),
         score=score,
-        verdict=_verdict_of(connection, score),
+        verdict=verdict_of(connection, score),
         stances={row["post_id"]: row["stance"] for row in stances},
         trajectory=rows(f"SELECT * FROM analytics.trajectory {IN_THREAD} ORDER BY seq"),
-        evidence=rows(evidence, seq=score["seq"]) if score else [],
+        evidence=evidence_of(connection, ref, score),
     )
+
+
+def thread_score(connection: Connection, ref: ThreadRef) -> RowMapping | None:
+    query = f"SELECT * FROM analytics.threads {IN_THREAD}"
+    return next(iter(rows_of(connection, query, **ref._asdict())), None)
+
+
+def evidence_of(
+    connection: Connection, ref: ThreadRef, score: RowMapping | None
+) -> Sequence[RowMapping]:
+    query = f"SELECT * FROM analytics.explanations {IN_THREAD} AND seq = :seq ORDER BY rank"
+    return rows_of(connection, query, **ref._asdict(), seq=score and score["seq"])
 
 
 def latest_alerts(connection: Connection, limit: int) -> Sequence[RowMapping]:
@@ -115,25 +126,25 @@ def latest_alerts(connection: Connection, limit: int) -> Sequence[RowMapping]:
         LEFT JOIN analytics.threads t USING (platform, thread_id)
         ORDER BY recorded_at DESC, fired_at DESC LIMIT :limit
     """
-    return _rows(connection, query, limit=limit)
+    return rows_of(connection, query, limit=limit)
 
 
 def texts_of(connection: Connection, platform: str, ids: list[str]) -> dict[str, str]:
     """The text of each of these posts that is not deleted."""
     query = "SELECT post_id, text FROM analytics.posts WHERE platform = :p AND post_id = ANY(:ids)"
-    return {row["post_id"]: row["text"] for row in _rows(connection, query, p=platform, ids=ids)}
+    return {row["post_id"]: row["text"] for row in rows_of(connection, query, p=platform, ids=ids)}
 
 
 def troubled_deliveries(connection: Connection) -> Sequence[RowMapping]:
     """Those that were given up, and those that are being tried again."""
     query = "SELECT * FROM analytics.deliveries WHERE last_error IS NOT NULL"
-    return _rows(connection, f"{query} ORDER BY receiver, queued_at")
+    return rows_of(connection, f"{query} ORDER BY receiver, queued_at")
 
 
-def _verdict_of(connection: Connection, judged: RowMapping | None) -> RowMapping | None:
+def verdict_of(connection: Connection, judged: RowMapping | None) -> RowMapping | None:
     query = "SELECT * FROM analytics.verdicts WHERE verdict_id = :id"
-    return next(iter(_rows(connection, query, id=judged and judged["verdict_id"])), None)
+    return next(iter(rows_of(connection, query, id=judged and judged["verdict_id"])), None)
 
 
-def _rows(connection: Connection, query: str, **parameters: Any) -> Sequence[RowMapping]:
+def rows_of(connection: Connection, query: str, **parameters: Any) -> Sequence[RowMapping]:
     return connection.execute(text(query), parameters).mappings().all()

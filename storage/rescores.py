@@ -16,7 +16,15 @@ from storage.changes import LOCKING_ORDER, Head
 from storage.database import use_indexes
 from storage.outbox import Outgoing
 from storage.stories import queue_changes
-from storage.tables import curve, explanations, outbox, score_columns, threads, trajectory
+from storage.tables import (
+    CROWD_COLUMNS,
+    curve,
+    explanations,
+    outbox,
+    score_columns,
+    threads,
+    trajectory,
+)
 
 SCORE_COLUMNS = [column.name for column in score_columns()]
 
@@ -29,6 +37,8 @@ class Rescore:
     # None for a thread that has no source.
     score: Score | None = None
     standing: Standing | None = None
+    # What rules can ask about, at the latest point.
+    metrics: Mapping[str, Any] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
     # The points of the curve that are new or different.
     curve: list[Point] = field(default_factory=list)
@@ -98,6 +108,7 @@ def _progress_row(rescore: Rescore) -> dict[str, Any]:
         "n_messages": head.n_messages + len(rescore.messages),
         "alert_state": rescore.alert_state,
         "total_salience": score and score.total_salience,
+        **{name: rescore.metrics.get(name, 0) for name in CROWD_COLUMNS},
     }
     return row | (_score_columns(rescore, score.latest) if score else dict.fromkeys(SCORE_COLUMNS))
 

@@ -7,13 +7,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, exists, func, select
+from sqlalchemy.dialects.postgresql import array
 
 from models.scores import Assessment, Probabilities, Verdict
 from models.stories.pooling import NO_PRECEDENTS, Array, Member
 from storage.bulk import among, write_rows
 from storage.claims import WITH_SOURCES
 from storage.story_tables import claims, stories, story_changes, verdicts
-from storage.tables import posts, threads
+from storage.tables import CROWD_COLUMNS, posts, threads
 
 # A thread was rescored; threads came or went; or a verdict did, which other stories must hear of.
 Cause = Literal["score", "members", "verdict"]
@@ -25,6 +26,7 @@ class StoryThread(NamedTuple):
     event_time: datetime
     assessment: Assessment
     member: Member
+    crowd: Sequence[int]
 
 
 def queue_changes(connection: Connection, story_ids: Iterable[int | None], cause: Cause) -> None:
@@ -56,15 +58,18 @@ def scored_threads(
         claims.c.story_id,
         func.coalesce(posts.c.author_id, posts.c.id),
         *threads.c["key", "n_posts", "event_time", "assessment"],
+        array(list(threads.c[CROWD_COLUMNS])),
         *threads.c[Probabilities._fields],
     ).select_from(WITH_SOURCES)
     query = query.where(
         among(claims.c.story_id, story_ids), threads.c.assessment.is_not(None), ~posts.c.deleted
     )
     by_story = defaultdict(list)
-    for story_id, speaker, key, n_posts, time, assessment, *figures in connection.execute(query):
+    for story_id, speaker, key, n_posts, time, assessment, crowd, *figures in connection.execute(
+        query
+    ):
         member = Member(speaker, Probabilities(*figures))
-        by_story[story_id].append(StoryThread(key, n_posts, time, assessment, member))
+        by_story[story_id].append(StoryThread(key, n_posts, time, assessment, member, crowd))
     return by_story
 
 

@@ -16,7 +16,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, REAL
 
 from models.scores import Probabilities
-from storage.tables import Timestamp, counter, key, metadata, required
+from storage.tables import CROWD_COLUMNS, Timestamp, counter, key, metadata, required
 
 # One row per thread whose source stands. The story and vector are null until it has been placed.
 claims = Table(
@@ -44,6 +44,7 @@ stories = Table(
     Column("lead_key", BigInteger),
     counter("n_threads"),
     counter("n_posts"),
+    *map(counter, CROWD_COLUMNS),
     Column("event_time", Timestamp),
     Column("assessment", Text),
     *(Column(name, REAL) for name in Probabilities._fields),

@@ -21,12 +21,14 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, DOUBLE_PRECISION, JSON, JSONB, REAL
 
-from models.scores import Probabilities
+from models.scores import STANCES, Probabilities
 
 SCHEMA = "rumorwatch"
 metadata = MetaData(schema=SCHEMA)
 
 Timestamp = DateTime(timezone=True)
+# As alert rules count them, with growth over an hour.
+CROWD_COLUMNS = ("authors", "growth", *(f"{stance}_authors" for stance in STANCES))
 
 
 def required(name: str, type_: Any, **options: Any) -> Column[Any]:
@@ -104,6 +106,7 @@ threads = Table(
     # Null before the source arrives and after it is deleted.
     *score_columns(nullable=True),
     Column("total_salience", DOUBLE_PRECISION),
+    *map(counter, CROWD_COLUMNS),
     UniqueConstraint("thread_id", "platform", name="threads_by_id"),
     Index("threads_due", "due_since", postgresql_where=text("due_since IS NOT NULL")),
 )
@@ -247,6 +250,8 @@ workers = Table(
     key("host", Text),
     key("pid", Integer),
     required("seen_at", Timestamp),
+    # Where the desk is reached, for the role that serves it.
+    Column("url", Text),
 )
 
 # One row per live source, such as bluesky or mastodon:example.org.

@@ -7,7 +7,7 @@ from models.serving.state import ThreadState
 from models.trajectory import Entry, new_entries
 from storage.changes import Head
 from storage.rescores import Rescore
-from stream.alerts.crowd import Crowd
+from stream.alerts.crowd import GROWTH_WINDOW, Crowd
 
 
 class CachedThread:
@@ -59,6 +59,7 @@ class CachedThread:
                 rescore.reweighed = self.state.curve(0, n_reweighed)
                 self.crowd.points[:n_reweighed] = rescore.reweighed
             self.crowd.extend(self.thread, rescore.curve)
+            rescore.metrics = self.crowd.metrics(rescore.score.latest, GROWTH_WINDOW)
             rescore.entries = new_entries(self.thread, tail, self.counted, self.touched)
             if not rescore.entries and rescore.score.model != self.head.model:
                 rescore.entries = [Entry("model", tail[-1].post_id, tail[-1])]

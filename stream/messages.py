@@ -2,10 +2,17 @@
 
 from datetime import datetime
 from typing import Literal
+from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
 from models.scores import Assessment, Verdict
+from models.thread import ThreadRef
+
+
+def thread_path(thread: ThreadRef) -> str:
+    """Where the desk shows it."""
+    return f"/thread?id={quote(str(thread))}"
 
 
 class Message(BaseModel):
@@ -80,6 +87,7 @@ class AlertMessage(InStory):
     window_seconds: float = Field(description="The period that `metrics.growth` covers.")
     denials: list[Denial] = Field(description="Up to three, by distinct authors, strongest first.")
     url: str | None = Field(description="The link to the source post.")
+    page_url: str | None = Field(default=None, description="The thread's page on the desk.")
     trajectory_seq: int = Field(description="The matching `seq` in analytics.trajectory.")
     event_time: datetime
 

@@ -1,6 +1,6 @@
 """The scorer's work on stories: placing new claims, and keeping the pooled figures current."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -19,6 +19,8 @@ from storage import claims, stories
 from storage.claims import Placed
 from storage.database import transact, use_indexes
 from storage.stories import StoryThread
+from storage.tables import CROWD_COLUMNS
+from stream.alerts.crowd import GROWTH_WINDOW
 
 CLAIMS_PER_BACKFILL = 64
 
@@ -165,6 +167,7 @@ class StoryKeeper:
 
     def _figures(self, threads: list[StoryThread], counts: Array) -> dict[str, Any]:
         sizes = {"n_threads": len(threads), "n_posts": sum(thread.n_posts for thread in threads)}
+        sizes |= _crowd(threads)
         if not threads:
             blank = "lead_key", "event_time", "assessment", *Probabilities._fields
             return sizes | dict.fromkeys(blank)
@@ -181,6 +184,17 @@ class StoryKeeper:
         for seq, key, vector in claims.vectors_after(connection, self.indexed_seq):
             self.index.add(key, vector)
             self.indexed_seq = seq
+
+
+def _crowd(threads: list[StoryThread]) -> dict[str, int]:
+    """Summed over the threads, less the growth of those that had gone quiet."""
+    totals = Counter(dict.fromkeys(CROWD_COLUMNS, 0))
+    latest = max((thread.event_time for thread in threads), default=None)
+    for thread in threads:
+        counts = dict(zip(CROWD_COLUMNS, thread.crowd, strict=True))
+        is_quiet = latest and latest - thread.event_time > GROWTH_WINDOW
+        totals.update(counts | {"growth": 0} if is_quiet else counts)
+    return totals
 
 
 def _stays(connection: Connection, old: Placed, edited: Claim, is_pinned: bool) -> bool:

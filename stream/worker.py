@@ -51,12 +51,13 @@ class Periodic:
 
 
 class Heartbeat:
-    def __init__(self, engine: Engine, role: str) -> None:
+    def __init__(self, engine: Engine, role: str, url: str | None = None) -> None:
         self.engine = engine
         self.role = role
+        self.url = url
         self.period = Periodic(5)
 
     def beat(self) -> None:
         """Call from the role's own loop, as often as is convenient."""
         if self.period.is_due():
-            outlasting_outages(lambda: transact(self.engine, record_heartbeat, self.role))
+            outlasting_outages(lambda: transact(self.engine, record_heartbeat, self.role, self.url))

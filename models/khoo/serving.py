@@ -14,8 +14,8 @@ from models.khoo.model import ThreadClassifier
 from models.khoo.network import Shapes
 from models.khoo.words import tokenize
 from models.post import Post
-from models.scores import NON_RUMOR, VERACITIES, Word
-from models.serving.model import N_EVIDENCE, VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
+from models.scores import N_EVIDENCE, NON_RUMOR, VERACITIES, Word
+from models.serving.model import VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
 from models.structure import parents_among
 
 

@@ -15,7 +15,6 @@ from models.structure import locate
 from models.thread import Thread
 from models.voices import Voices
 
-N_EVIDENCE = 3
 # What the scorer reads from the rows of a model that tells veracity, and of one that tells stance.
 # A probability that the model has no head for is NaN.
 VERACITY_COLUMNS = [

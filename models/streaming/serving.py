@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from models.encoder import Encoder, Tokens, batches_by_length
 from models.post import Post
-from models.scores import Word
+from models.scores import N_EVIDENCE, Word
 from models.serving.model import (
-    N_EVIDENCE,
     STANCE_COLUMNS,
     VERACITY_COLUMNS,
     Explanation,

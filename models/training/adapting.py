@@ -67,16 +67,16 @@ class Problem:
         """The part trained on every label, and how it did on labels held out in turn."""
         names = {group: number for number, group in enumerate(dict.fromkeys(self.groups))}
         folds = torch.tensor([names[group] % N_FOLDS for group in self.groups])
-        before = self._answers(part)
+        before = self.answers(part)
         report: dict[str, Any] = {"n": len(self.labels), "before": self._figures(before)}
         if len(names) > 1:
             after = before.clone()
             for fold in folds.unique():
-                after[folds == fold] = self._answers(self._fit(part, folds != fold))[folds == fold]
+                after[folds == fold] = self.answers(self.fit(part, folds != fold))[folds == fold]
             report["after"] = self._figures(after)
-        return self._fit(part, folds >= 0), report
+        return self.fit(part, folds >= 0), report
 
-    def _fit(self, original: Part, known: Tensor) -> Part:
+    def fit(self, original: Part, known: Tensor) -> Part:
         part, n_labels = deepcopy(original), len(self.labels)
         with torch.no_grad():
             unchanged = self.predict(original)[n_labels:].exp()
@@ -91,7 +91,7 @@ class Problem:
         return part
 
     @torch.no_grad()
-    def _answers(self, part: nn.Module) -> Tensor:
+    def answers(self, part: nn.Module) -> Tensor:
         return self.predict(part)[: len(self.labels)].argmax(1)
 
     def _figures(self, answers: Tensor) -> dict[str, float]:
@@ -115,16 +115,16 @@ def adapt(
     network, report = deepcopy(base.network), {}
     written = read(build_threads(written_corpus().posts))
     if labelled:
-        problem = _stance_problem(labelled, read([case.thread for case in labelled]), written)
+        problem = stance_problem(labelled, read([case.thread for case in labelled]), written)
         network.reader.stance, report["stance"] = problem.solve(network.reader.stance)
     if judged:
         memories = read([case.thread for case in judged]) + written
-        problem = _verdict_problem(judged, memories, network.claim)
+        problem = verdict_problem(judged, memories, network.claim)
         network.claim, report["verdicts"] = problem.solve(network.claim)
     return Trained(network, base.stories), report
 
 
-def _stance_problem(
+def stance_problem(
     labelled: Sequence[LabelledThread], memories: Sequence[Memory], written: Sequence[Memory]
 ) -> Problem:
     parts, labels, groups = [], [], []
@@ -139,7 +139,7 @@ def _stance_problem(
     )
 
 
-def _verdict_problem(
+def verdict_problem(
     judged: Sequence[JudgedThread], memories: Sequence[Memory], original: nn.Linear
 ) -> Problem:
     claims = torch.from_numpy(np.stack([memory.claim for memory in memories]))

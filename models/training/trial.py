@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from models.datasets.corpus import Corpus
-from models.serving.model import N_EVIDENCE
+from models.scores import N_EVIDENCE
 from models.stories.pooling import pool
 from models.streaming.model import Trained
 from models.thread import Thread

@@ -13,7 +13,7 @@ import click
 
 from rumorwatch.cli import alerts, analysts, models, sources
 from rumorwatch.cli.options import PATH, files_from, json_option, model_option, table_options
-from rumorwatch.settings import ROLES, Settings
+from rumorwatch.settings import ROLES, WEB_ROLE, Settings
 
 paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
 
@@ -73,7 +73,7 @@ def demo(settings: Settings, then_exit: bool) -> None:
 
 
 @main.command()
-@click.argument("role", type=click.Choice(ROLES))
+@click.argument("role", type=click.Choice([*ROLES, WEB_ROLE]))
 @click.pass_obj
 def run(settings: Settings, role: str) -> None:
     """Run one role, for containers and scaling out."""
@@ -118,7 +118,7 @@ def score(settings: Settings, /, model: Path | None, as_json: bool, **files: Any
 @json_option
 @click.option(
     "--role",
-    type=click.Choice(ROLES),
+    type=click.Choice([*ROLES, WEB_ROLE]),
     help="Check only this host's worker, as a container health check.",
 )
 @click.pass_obj
@@ -136,17 +136,20 @@ def status(settings: Settings, as_json: bool, role: str | None) -> None:
 @click.argument("thread", required=False)
 @click.option("--all", "whole", is_flag=True, help="Leave nothing out of a long thread.")
 @click.option("--heat-map", type=PATH, help="Also draw the evidence's words to this PNG file.")
+@click.option("--html", type=PATH, help="Write the thread's report to this file instead.")
 @click.pass_obj
-def show(settings: Settings, thread: str | None, whole: bool, heat_map: Path | None) -> None:
+def show(
+    settings: Settings, thread: str | None, whole: bool, heat_map: Path | None, html: Path | None
+) -> None:
     """Show a thread's tree, trajectory and evidence, or list the latest threads.
 
     THREAD is the id of any post in it, or PLATFORM/ID. story/12 shows that story.
     """
     from rumorwatch.commands.show import show
 
-    if heat_map and not thread:
-        raise click.UsageError("--heat-map needs a THREAD.")
-    show(settings, thread, whole, heat_map)
+    if (heat_map or html) and not thread:
+        raise click.UsageError(f"{'--html' if html else '--heat-map'} needs a THREAD.")
+    show(settings, thread, whole, heat_map, html)
 
 
 @main.command()

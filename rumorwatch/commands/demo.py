@@ -41,8 +41,9 @@ def demo(settings: Settings, then_exit: bool) -> None:
         posts = [event for event in events if isinstance(event, Post)]
         refs = [ThreadRef(post.platform, post.id) for post in posts if post.is_source]
 
+        results.print(f"\nWatch it on the desk: {instance.web_url}", style="bold")
         results.print(
-            f"\nReplaying {len(refs)} fictional conversations, {SPEED} times as fast.\n",
+            f"Replaying {len(refs)} fictional conversations, {SPEED} times as fast.\n",
             style="bold",
         )
         _replay_aloud(instance, posts, refs)

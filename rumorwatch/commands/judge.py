@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection
-
 from models.scores import Stance, Verdict
 from rumorwatch.connections import connect_database
 from rumorwatch.rendering import story_table
@@ -19,26 +17,15 @@ N_LATEST = 20
 def record_verdict(
     settings: Settings, target: str, verdict: Verdict | None, on_story: bool, signature: Signature
 ) -> None:
-    with connect_database(settings).begin() as connection:
-        if on_story or reports.story_number(target):
-            story_id = judgments.judge_story(
-                connection, _story(connection, target), verdict, signature
-            )
-            subject = f"story/{story_id}"
-        else:
-            thread = reports.find_thread(connection, target)
-            judgments.judge_thread(connection, thread, verdict, signature)
-            subject = str(thread)
+    engine = connect_database(settings)
+    subject = transact(engine, judgments.judge, target, verdict, signature, on_story)
     tell(f"Recorded {subject} as {verdict}." if verdict else f"Withdrew the verdict on {subject}.")
 
 
 def record_label(
     settings: Settings, name: str, stance: Stance | None, signature: Signature
 ) -> None:
-    with connect_database(settings).begin() as connection:
-        thread, post_id = reports.find_post(connection, name)
-        judgments.label_post(connection, thread.platform, post_id, stance, signature)
-    subject = f"{thread.platform}/{post_id}"
+    subject = transact(connect_database(settings), judgments.label_post, name, stance, signature)
     tell(f"Labelled {subject} as {stance}." if stance else f"Withdrew the label on {subject}.")
 
 
@@ -50,19 +37,8 @@ def list_stories(settings: Settings) -> None:
 
 
 def merge(settings: Settings, names: Sequence[str]) -> None:
-    with connect_database(settings).begin() as connection:
-        kept = judgments.merge_stories(connection, [_story(connection, name) for name in names])
-    print(f"story/{kept}")
+    print(f"story/{transact(connect_database(settings), judgments.merge_stories, names)}")
 
 
 def split(settings: Settings, names: Sequence[str]) -> None:
-    with connect_database(settings).begin() as connection:
-        threads = {reports.find_thread(connection, name) for name in names}
-        story_id = judgments.split_story(connection, threads)
-    print(f"story/{story_id}")
-
-
-def _story(connection: Connection, name: str) -> int:
-    """Named as story/12, or by any post in it."""
-    number = reports.story_number(name)
-    return number or judgments.placed(connection, reports.find_thread(connection, name))[1]
+    print(f"story/{transact(connect_database(settings), judgments.split_story, names)}")

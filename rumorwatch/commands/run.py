@@ -35,7 +35,8 @@ def run(settings: Settings, role: str) -> None:
     prepare(broker, engine)
     try:
         with suppress(KeyboardInterrupt), broker.errors_explained():
-            {"ingest": _ingest, "scorer": _scorer, "relay": _relay}[role](settings, broker, engine)
+            roles = {"ingest": _ingest, "scorer": _scorer, "relay": _relay, "web": _web}
+            roles[role](settings, broker, engine)
     finally:
         with suppress(DBAPIError):
             transact(engine, forget_workers, [os.getpid()])
@@ -64,3 +65,9 @@ def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:
     from stream.relay import run_relay
 
     run_relay(engine, Publisher(broker), configured_receivers())
+
+
+def _web(settings: Settings, broker: Broker, engine: Engine) -> None:
+    from rumorwatch.web.app import serve
+
+    serve(settings, engine)

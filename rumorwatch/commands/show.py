@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from rich.console import Group
+from sqlalchemy import Connection
+
+from models.atomic import replacing
 from models.errors import RumorwatchError
 from rumorwatch.connections import connect_database
 from rumorwatch.rendering import story_view, thread_table, thread_view
@@ -21,21 +25,39 @@ from storage.reports import (
 N_LATEST = 20
 
 
-def show(settings: Settings, name: str | None, whole: bool, heat_map: Path | None) -> None:
+def show(
+    settings: Settings, name: str | None, whole: bool, heat_map: Path | None, html: Path | None
+) -> None:
     with snapshot(connect_database(settings)) as connection:
-        if number := story_number(name or ""):
-            results.print(story_view(story_report(connection, living_story(connection, number))))
-            return
-        report = thread_report(connection, find_thread(connection, name)) if name else None
-        latest = [] if report else latest_threads(connection, N_LATEST)
-    if report:
-        results.print(thread_view(report, whole))
-        if heat_map:
-            _draw_heat_map(report, heat_map)
-    elif latest:
-        results.print(thread_table(latest))
-    else:
-        tell("No thread is scored yet. `rumorwatch replay FILE` sends some in.")
+        if not name:
+            shown = _latest(connection)
+        elif (number := story_number(name)) and not (heat_map or html):
+            shown = story_view(story_report(connection, living_story(connection, number)))
+        else:
+            report = thread_report(connection, find_thread(connection, name))
+            shown = None if html else thread_view(report, whole)
+            if html:
+                _write_report(connection, name, html)
+    if shown:
+        results.print(shown)
+    if heat_map:
+        _draw_heat_map(report, heat_map)
+
+
+def _latest(connection: Connection) -> Group | None:
+    if latest := latest_threads(connection, N_LATEST):
+        return thread_table(latest)
+    tell("No thread is scored yet. `rumorwatch replay FILE` sends some in.")
+    return None
+
+
+def _write_report(connection: Connection, name: str, path: Path) -> None:
+    from rumorwatch.web.drawing import report_of
+    from rumorwatch.web.reading import read_thread
+
+    with replacing(path) as draft:
+        draft.write_text(report_of(read_thread(connection, name, page=None)), "utf-8")
+    tell(f"Wrote {path}.")
 
 
 def _draw_heat_map(report: ThreadReport, path: Path) -> None:

@@ -37,6 +37,7 @@ def print_connections(instance: Instance) -> None:
     home = shlex.quote(str(instance.supervisor.home.path))
     rumorwatch = f"RUMORWATCH_HOME={home} {shlex.quote(os.path.abspath(sys.argv[0]))}"
     hints = {
+        "Desk": instance.web_url,
         "Look": f"{rumorwatch} show",
         "Replay": f"{rumorwatch} replay FILE",
         "Produce": f"to {POSTS_TOPIC} at {instance.broker}",

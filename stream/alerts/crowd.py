@@ -14,6 +14,7 @@ Metrics = dict[str, int | float | str | None]
 FRACTIONS = (*Probabilities._fields, *(f"{stance}_share" for stance in STANCES))
 COUNTS = ("posts", "authors", "growth", *(f"{stance}_authors" for stance in STANCES))
 N_DENIALS = 3
+GROWTH_WINDOW = timedelta(hours=1)
 
 
 class Crowd:

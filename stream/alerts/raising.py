@@ -14,7 +14,7 @@ from stream.alerts.rules import DEFAULT_RULE, Rule
 from stream.alerts.watch import Transition, Watch
 from stream.announce import add_message
 from stream.broker import ALERTS_TOPIC
-from stream.messages import AlertMessage, Denial
+from stream.messages import AlertMessage, Denial, thread_path
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Alerting:
     rules: tuple[Rule, ...] = (DEFAULT_RULE,)
     # An alert on an event older than this is recorded, but pages nobody.
     max_age: timedelta = timedelta(days=1)
+    web_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Raiser:
         self, name: str, rule: Rule | None, transition: Transition, n_earlier: int = 0
     ) -> None:
         point, source, standing = transition.point, self.thread.source, self.rescore.standing
+        web_url = self.alerting.web_url
         denials = self.crowd.best_denials(point) if point else []
         # Appended posts have the last points of the trajectory, and revisions those just before.
         n_later = len(self.crowd.points) - max(point.n_posts, n_earlier) if point else 0
@@ -90,6 +92,7 @@ class Raiser:
             window_seconds=rule.window.total_seconds() if rule else 0,
             denials=[Denial(post_id=id, url=self.thread.posts[id].url) for id in denials],
             url=source and source.url,
+            page_url=web_url and web_url + thread_path(self.rescore.head.ref),
             trajectory_seq=self.rescore.n_points - n_later,
             event_time=point.event_time if point else self.rescore.scored_at,
         )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
 from stream.alerts.conditions import Condition, parse_condition
-from stream.alerts.crowd import Metrics
+from stream.alerts.crowd import GROWTH_WINDOW, Metrics
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -29,7 +29,7 @@ def _parse_name(text: Any) -> str:
 
 
 Name = Annotated[str, PlainValidator(_parse_name)]
-Duration = Annotated[timedelta, PlainValidator(parse_duration)]
+Duration = Annotated[timedelta, PlainValidator(parse_duration, json_schema_input_type=str)]
 Conditions = list[Annotated[Condition, PlainValidator(parse_condition)]]
 
 
@@ -43,7 +43,7 @@ class Rule(BaseModel):
     until: Conditions = Field([], min_length=1)
     hold: Duration = timedelta(0)
     # The period that `growth` covers.
-    window: Duration = timedelta(hours=1)
+    window: Duration = GROWTH_WINDOW
 
     @cached_property
     def recovery(self) -> list[Condition]:

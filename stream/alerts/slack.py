@@ -37,7 +37,7 @@ def _blocks(alert: AlertMessage, claim: str | None) -> list[dict[str, Any]]:
     lines.append(f"rumorwatch show {alert.platform}/{alert.thread_id}")
     # Nothing in a claim or an id can start a line, and pass for one of ours.
     body = "\n".join(" ".join(line.split()) for line in lines)
-    links = [_link("Source", alert.url)]
+    links = [_link("Desk", alert.page_url), _link("Source", alert.url)]
     links += [_link(f"Denial {rank}", denial.url) for rank, denial in enumerate(alert.denials, 1)]
     blocks: list[dict[str, Any]] = [
         {"type": "header", "text": _plain(title, limit=150)},

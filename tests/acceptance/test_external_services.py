@@ -6,9 +6,10 @@ from click.testing import CliRunner
 from cryptography.hazmat.primitives import serialization
 
 from rumorwatch.cli import main
-from rumorwatch.embedded.kafka import EmbeddedKafka, free_port
+from rumorwatch.embedded.kafka import EmbeddedKafka
 from rumorwatch.embedded.postgres import EmbeddedPostgres
 from rumorwatch.home import Home
+from rumorwatch.ports import free_port
 from rumorwatch.settings import ROLES
 from rumorwatch.supervisor import Supervisor
 from storage.database import open_database

@@ -1,0 +1,1 @@
+"""The desk: a live page for editors, and the JSON API behind it."""

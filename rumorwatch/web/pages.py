@@ -1,0 +1,50 @@
+"""The desk's pages."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.responses import HTMLResponse
+
+from rumorwatch.health import pulse
+from rumorwatch.web import api, shapes
+from rumorwatch.web.context import Reader
+from rumorwatch.web.drawing import draw
+from storage import desk, reports
+from storage.database import snapshot
+
+router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+
+N_PROBLEMS_LISTED = 10
+
+
+@router.get("/")
+def queue(
+    connection: Reader, search: api.Searching, queue: Annotated[shapes.Queue, Depends(api.queue)]
+) -> str:
+    return draw("queue", queue=queue, search=search, pulse=pulse(connection))
+
+
+@router.get("/stories/{story_id}")
+def story(connection: Reader, story: Annotated[shapes.Story, Depends(api.story)]) -> str:
+    return draw("story", story=story, pulse=pulse(connection))
+
+
+@router.get("/thread")
+def thread(
+    connection: Reader,
+    thread: Annotated[shapes.ThreadPage, Depends(api.thread)],
+    layout: str = "tree",
+) -> str:
+    return draw("thread", thread=thread, layout=layout, pulse=pulse(connection))
+
+
+@router.get("/health")
+def health(request: Request, report: Annotated[dict[str, Any], Depends(api.health)]) -> str:
+    with snapshot(request.app.state.engine) as connection:
+        return draw(
+            "health",
+            report=report,
+            dead_letters=desk.latest_dead_letters(connection, N_PROBLEMS_LISTED),
+            deliveries=reports.troubled_deliveries(connection)[-N_PROBLEMS_LISTED:],
+            pulse=pulse(connection),
+        )

@@ -1,0 +1,114 @@
+// Keeps the page's live regions current, and sends its forms to the API.
+
+const REFRESH_MS = 2000;
+const byId = (id) => document.getElementById(id);
+// Each region as the server last drew it.
+const drawn = new Map([...document.querySelectorAll("[data-live]")].map((r) => [r.id, r.innerHTML]));
+let isPressing = false;
+let newestRequest = 0;
+let toastTimer;
+
+const isInUse = (region) => isPressing || region.querySelector("details[open], :checked");
+
+async function refresh(evenInUse = false) {
+  const request = ++newestRequest;
+  let page, trouble;
+  try {
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (!response.ok) trouble = page.querySelector("main .text")?.textContent ?? "Reload it.";
+  } catch {
+    trouble = "The desk does not answer.";
+  }
+  if (request !== newestRequest) return;
+  byId("offline").hidden = !trouble;
+  if (trouble) {
+    byId("offline").textContent = `⚠ This page has stopped updating. ${trouble}`;
+    return;
+  }
+  const focused = document.activeElement.closest("details")?.firstElementChild ?? document.activeElement;
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const region = byId(fresh.id);
+    if (evenInUse || (drawn.get(fresh.id) !== fresh.innerHTML && !isInUse(region))) {
+      drawn.set(fresh.id, fresh.innerHTML);
+      region.replaceChildren(...fresh.childNodes);
+    }
+  }
+  if (!focused.isConnected) byId(focused.id)?.focus({ preventScroll: true });
+}
+
+async function keepRefreshing() {
+  const started = performance.now();
+  if (byId("live").checked && !document.hidden && !isPressing) await refresh();
+  // A page that is slow to draw is asked for less often.
+  setTimeout(keepRefreshing, Math.max(REFRESH_MS, 5 * (performance.now() - started)));
+}
+
+function say(message, isError = false) {
+  const toast = byId("toast");
+  toast.textContent = (isError ? "⚠ " : "") + message;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (toast.textContent = ""), isError ? 15000 : 6000);
+}
+
+function bodyOf(form, submitter) {
+  const body = {};
+  for (const list of form.querySelectorAll("[name$='[]']")) body[list.name.slice(0, -2)] = [];
+  for (const [name, value] of new FormData(form, submitter)) {
+    if (name.endsWith("[]")) body[name.slice(0, -2)].push(value);
+    else body[name] = value || null;
+  }
+  if (body.analyst) localStorage.analyst = body.analyst;
+  if ("analyst" in body) body.analyst = localStorage.analyst ?? "desk";
+  return body;
+}
+
+function recallName() {
+  const field = document.querySelector("input[name=analyst][required]");
+  if (field) field.value = localStorage.analyst ?? "";
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.dataset.api) return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  if (form.dataset.busy) say(form.dataset.busy);
+  try {
+    const response = await fetch(`/api/${form.dataset.api}`, {
+      method: "POST",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify(bodyOf(form, event.submitter)),
+    });
+    const answer = await response.json();
+    if (!response.ok) return say(answer.detail, true);
+    if (form.dataset.api === "session") return location.reload();
+    say(answer.message);
+    form.reset();
+    recallName();
+    await refresh(true);
+  } catch {
+    say("The desk did not answer, so this may not have been saved.", true);
+  } finally {
+    form.ariaBusy = null;
+  }
+});
+
+// The address says which moment is shown, so that it can be passed on.
+document.addEventListener("change", ({ target }) => {
+  if (target.id !== "moment") return;
+  const address = new URL(location);
+  address.searchParams.set("at", byId("points").children[target.value].value);
+  if (target.value === target.max) address.searchParams.delete("at");
+  history.replaceState(null, "", address);
+  refresh();
+});
+
+document.addEventListener("pointerdown", () => (isPressing = true), true);
+for (const type of ["pointerup", "pointercancel", "pointerleave", "contextmenu"]) {
+  document.documentElement.addEventListener(type, () => (isPressing = false), type !== "pointerleave");
+}
+
+recallName();
+if (byId("live")) setTimeout(keepRefreshing, REFRESH_MS);

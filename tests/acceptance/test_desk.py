@@ -1,0 +1,128 @@
+"""An editor at the desk, in headless Chromium."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.acceptance.running import eventually
+from tests.builders import claim_thread, disputed, post, write_events
+from tests.sql import column, query
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+HOSTILE = (
+    '<img src=x onerror="document.title=1"> </script><script>document.title=1</script> {{7*7}}'
+)
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
+
+
+@pytest.fixture(scope="module")
+def desk(app):
+    return app.status()["web_url"]
+
+
+@pytest.fixture
+def page(browser, desk):
+    """Fails the test if a script does, or if anything is asked of another host."""
+    page, faults = browser.new_page(base_url=desk), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    page.on("request", lambda r: r.url.startswith((desk, "file:")) or faults.append(r.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def replay(app, tmp_path, posts):
+    app.run("replay", write_events(tmp_path / "events.jsonl", posts), "--wait")
+
+
+def test_from_the_queue_to_a_verdict_while_a_replay_is_running(app, desk, page, tmp_path):
+    page.goto("/")
+    expect(page.get_by_text("No conversations yet")).to_be_visible()
+    events = write_events(tmp_path / "events.jsonl", disputed("siege", 900, 900))
+    running = app.spawn("replay", events, "--speed", "30")
+    try:
+        page.get_by_role("link", name="a gunman has taken hostages").click()
+        expect(page.locator("#alerts")).to_contain_text("disputed-rumor is firing")
+        expect(page.locator("#evidence .post")).to_have_count(3)
+        expect(page.locator("#evidence mark").first).to_be_visible()
+
+        page.get_by_label("False", exact=True).check()
+        page.get_by_label("Source or reason").fill("Police log https://example.org/log")
+        shown = page.locator("#claim").inner_text()
+        expect(page.locator("#claim")).not_to_have_text(shown, use_inner_text=True)
+        page.get_by_label("Your name").fill("night desk")
+        page.keyboard.press("Enter")
+        expect(page.locator("#claim")).to_contain_text("Verdict: False")
+        expect(page.get_by_role("link", name="https://example.org/log")).to_be_visible()
+
+        page.get_by_role("slider").press("Home")
+        page.get_by_role("slider").press("ArrowRight")
+        expect(page.get_by_text("As it stood after 2 posts")).to_be_visible()
+        expect(page.locator("#conversation .post")).to_have_count(1)
+        expect(page.get_by_role("slider")).to_be_focused()
+
+        page.get_by_role("link", name="Queue").click()
+        expect(page.get_by_text("No story matches")).to_be_visible()
+        assert running.poll() is None
+    finally:
+        running.terminate()
+        running.wait()
+    recorded = "SELECT thread_id, verdict, analyst FROM analytics.verdicts"
+    assert query(app.engine, recorded) == [("siege", "false", "night desk")]
+    [(_, alert)] = eventually(lambda: app.messages("rumorwatch.alerts"))
+    assert alert["page_url"] == f"{desk}/thread?id=test/siege"
+
+
+def test_merging_splitting_correcting_and_muting_at_phone_width(app, page, tmp_path):
+    claims = {
+        "mayor": "Reports say the mayor has fled",
+        "bank": "Reports say the bank is insolvent",
+    }
+    replay(app, tmp_path, [p for name, claim in claims.items() for p in claim_thread(name, claim)])
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto("/?show=all&q=reports+the+say")
+    for claim in claims.values():
+        page.get_by_role("listitem").filter(has_text=claim).get_by_role("checkbox").check()
+    page.get_by_role("button", name="Merge selected").click()
+    page.get_by_role("link", name="2 threads").click()
+    page.get_by_role("link", name=claims["bank"]).click()
+    page.get_by_role("button", name="Split this thread off").click()
+    expect(page.get_by_text("No other thread makes this claim")).to_be_visible()
+
+    first = page.locator("#conversation .post").first
+    first.get_by_text("Correct", exact=True).click()
+    first.get_by_role("button", name="Denies").click()
+    expect(first).to_contain_text("corrected")
+    page.get_by_role("button", name="Mute for a day").click()
+    expect(page.get_by_role("button", name="Unmute")).to_be_visible()
+    assert column(app.engine, "SELECT post_id FROM analytics.labels") == ["bank-1"]
+    for path in ("/?show=all", "/thread?id=bank", "/health"):
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_hostile_posts_stay_text_on_the_desk_and_in_a_report(app, page, tmp_path):
+    name, details = '../"><b>x', {"url": "javascript:document.title=1", "author_id": "<b>x</b>"}
+    source = post(name, text=HOSTILE, **details)
+    replay(app, tmp_path, [source, replace(source, id="reply", parent_id=name)])
+    app.run("show", "reply", "--html", report := tmp_path / "report.html")
+    page.goto("/?show=all")
+    page.get_by_role("link", name=HOSTILE).click()
+    for address in (page.url, report.as_uri()):
+        page.goto(address)
+        expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+        expect(page.locator(".post .text")).to_have_text([HOSTILE] * 2)
+        expect(page.locator("main img, main script, a[href^=javascript]")).to_have_count(0)
+        page.get_by_role("slider").press("Home")
+        expect(page.locator("[data-shows=when]")).to_contain_text("after 1 post,")

@@ -1,0 +1,60 @@
+"""What labels from a new domain are worth: python -m tests.benchmarks.adaptation RUMOUREVAL COVID
+
+A reader that has never seen the COVID-19 set is adapted, as `train --adapt` does it but with no cap
+on the labels, on the set's earliest posts. Every row is tested on the last 40%.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from models.datasets.reading import read_corpus
+from models.evaluation.metrics import f1_by_class, measure
+from models.progress import untracked
+from models.scores import STANCES
+from models.serving.loading import Models
+from models.serving.scorer import Scorer
+from models.streaming.config import StreamConfig
+from models.streaming.model import Trained
+from models.streaming.network import StreamNetwork
+from models.streaming.serving import StreamModel
+from models.thread import build_threads
+from models.training.adapting import LabelledThread, stance_problem
+from models.training.examples import CPU
+from models.training.material import Material
+from models.training.readers import Readers, Recipe
+
+
+def main(rumoureval, covid):
+    news, health = Material.of(read_corpus([rumoureval], print)), read_corpus([covid], print)
+    network = StreamNetwork(StreamConfig()).eval()
+    with TemporaryDirectory() as work:
+        readers = Readers(network.config, [], Recipe(1, 0, Path(work), CPU, untracked))
+        network.reader = readers.train(news.stance + news.written, "")
+    model = StreamModel(Trained(network, None), CPU)
+
+    def read(threads):
+        states = Scorer(Models("", model, model, CPU)).score_all(threads, untracked)
+        return [state.memories[model] for state in states]
+
+    labelled = [
+        LabelledThread(thread, stances)
+        for thread in build_threads(health.posts)
+        if (stances := {id: health.stances[id] for id in thread.posts if id in health.stances})
+    ]
+    written = read([example.thread for example in news.written])
+    problem = stance_problem(labelled, read([case.thread for case in labelled]), written)
+    times = [t.posts[id].created_at.timestamp() for t, stances in labelled for id in stances]
+    places = torch.tensor(times, dtype=torch.float64).argsort().argsort() / len(times)
+    for percent in range(0, 70, 10):
+        head, known = network.reader.stance, places < percent / 100
+        answers = problem.answers(problem.fit(head, known) if percent else head)
+        sides = [[STANCES[i] for i in side[places >= 0.6]] for side in (problem.labels, answers)]
+        scores = f"{measure('macro_f1', *sides):.3f} {f1_by_class(*sides, STANCES)}"
+        print(f"{percent}%: {known.sum():,} labels, {len(sides[0]):,} tested, {scores}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

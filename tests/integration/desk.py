@@ -1,0 +1,30 @@
+"""The desk, served from a thread of the test's own process."""
+
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+
+import uvicorn
+
+from rumorwatch.ports import LOOPBACK, listening
+from rumorwatch.settings import Settings
+from rumorwatch.web.address import Address
+from rumorwatch.web.app import make_app
+
+
+@contextmanager
+def serving(engine, token=None):
+    """Yields its URL."""
+    settings = replace(Settings.from_environment(), database_url=engine.url.render_as_string())
+    with listening(LOOPBACK, 0) as listener:
+        host, port = listener.getsockname()
+        address = Address(host, port, f"http://{host}:{port}", token)
+        config = uvicorn.Config(make_app(settings, engine, address), log_level="warning", ws="none")
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield address.url
+        finally:
+            server.should_exit = True
+            thread.join()
