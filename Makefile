@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install lock spacy-pipeline
+.PHONY: demo test lint install lock weights spacy-pipeline
 
 demo: install
 	$(BIN)/rumorwatch demo $(ARGS)
@@ -21,6 +21,10 @@ spacy-pipeline: .venv/spacy-pipeline
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock $(ARGS)
+
+# DATA names PHEME, RumourEval 2019's training archive and the COVID-19 set.
+weights: install
+	$(BIN)/rumorwatch train $(addprefix --data ,$(DATA)) --out models/shipped --with-fast --repeats 3
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rumorwatch needs Python 3.11 or later; name one with make PYTHON=...")'

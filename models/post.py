@@ -1,6 +1,7 @@
 """What is known of one post, and how two reports of it combine."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -63,10 +64,17 @@ class Post:
         return self.text, self.author, self.is_source
 
     @property
+    def standing(self) -> tuple[int | None, bool | None]:
+        """The author's followers as a power of ten, and their badge. Daily drift moves neither."""
+        followers, badge = map((self.author or {}).get, ("followers", "verified"))
+        reach = None if followers is None else round(math.log10(max(followers, 1)))
+        return reach, None if badge is None else bool(badge)
+
+    @property
     def substance(self) -> tuple[Any, ...]:
         """All that a score can depend on. A change to anything else is not worth a rescore."""
         place = self.thread_id, self.tree_parent_id, self.is_source, self.created_at
-        claimant = self.author if self.is_source else None
+        claimant = self.standing if self.is_source else None
         return *place, self.text, self.author_id, claimant, self.lang, self.deleted
 
 

@@ -153,6 +153,7 @@ def _story_was_paged(connection: Connection, message: dict[str, Any]) -> bool:
         alerts.c.rule == message["rule"],
         deliveries.c.alert_id == alerts.c.id,
         deliveries.c.queued_at > func.now() - ONE_PAGE_PER_STORY,
+        deliveries.c.status != "failed",
         alerts.c.resolved_at.is_(None),
     )
     return bool(connection.scalar(select(paged)))

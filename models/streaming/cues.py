@@ -1,6 +1,5 @@
 """What a post's place and wording say beside its vector. None of it depends on the topic."""
 
-import math
 from enum import IntEnum
 
 import numpy as np
@@ -14,7 +13,7 @@ from models.thread import Thread
 # The first so many bear on stance. The rest say who made the claim.
 N_STANCE_CUES = 6
 N_CUES = N_STANCE_CUES + 2
-USUAL_FOLLOWERS = 100_000
+USUAL_REACH = 5
 
 
 class Role(IntEnum):
@@ -49,15 +48,17 @@ def cues_of(thread: Thread, start: int, parents: NDArray[np.int64]) -> NDArray[n
         is_by_claimant = post.author_id is not None and post.author_id == source.author_id
         has_link = LINK.search(post.text) is not None
         if post is source:
-            return [0, 0, 0, 0, 0, has_link, *_standing(post.author or {})]
+            return [0, 0, 0, 0, 0, has_link, *_standing(post)]
         return [*echoes, is_by_claimant, has_link, 0, 0]
 
     rows = [row(timeline[i], words[i], words[j]) for i, j in zip(positions, answered, strict=True)]
     return np.array(rows, np.float32)
 
 
-def _standing(profile: dict[str, float]) -> list[float]:
+def _standing(source: Post) -> list[float]:
     """Each is 0, and so says nothing, if the platform does not tell it."""
-    followers = max(profile.get("followers", USUAL_FOLLOWERS), 1)
-    reach = min(math.log10(followers / USUAL_FOLLOWERS) / 2, 1.5)
-    return [reach, 2 * bool(profile["verified"]) - 1 if "verified" in profile else 0]
+    reach, is_verified = source.standing
+    return [
+        0 if reach is None else min(reach - USUAL_REACH, 3) / 2,
+        0 if is_verified is None else 2 * is_verified - 1,
+    ]

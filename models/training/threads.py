@@ -56,9 +56,8 @@ class Targets(NamedTuple):
         veracity = torch.tensor([example.veracity for example in examples])
         known, weights = veracity != UNLABELLED, torch.zeros(2, len(examples), dtype=torch.float64)
         groups = [(e.event, e.veracity) for e in examples if e.veracity != UNLABELLED]
-        weights[0] = torch.tensor(
-            evening_out([(e.event, e.is_rumor) for e in examples], SMALL_RUMOR_GROUP)
-        )
+        small = min(SMALL_RUMOR_GROUP, len(examples) // 30)
+        weights[0] = torch.tensor(evening_out([(e.event, e.is_rumor) for e in examples], small))
         weights[1, known] = torch.tensor(evening_out(groups, SMALL_VERACITY_GROUP))
         # Small events lack some classes, which would leave the others over-counted.
         totals = torch.bincount(veracity[known], weights[1, known])

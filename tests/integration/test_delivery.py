@@ -1,6 +1,7 @@
 import pytest
 
 from storage.database import transact
+from stream import story_keeper
 from stream.alerts.courier import deliver_next
 from stream.alerts.receivers import Receiver
 from stream.relay import route
@@ -50,7 +51,9 @@ class Desk:
 
 
 @pytest.fixture
-def desk(pipeline):
+def desk(pipeline, monkeypatch):
+    # The threads here all make one claim, and each is to page.
+    monkeypatch.setattr(story_keeper, "choose_story", lambda *_: None)
     with receiving() as inbox:
         yield Desk(pipeline, inbox)
 

@@ -68,6 +68,7 @@ def test_a_redelivery_changes_nothing_but_wakes_a_thread_that_is_still_due(pipel
 def test_a_new_follower_count_or_an_edit_to_the_same_text_is_no_real_change(pipeline):
     pipeline.feed(post("s", text="same", author={"followers": 2}))
     assert pipeline.store(post("s", text="same", author={"followers": 1}), edit("s", "same")) == []
+    assert pipeline.store(post("s", text="same", author={"followers": 0, "verified": 1}))
 
 
 def test_a_delete_leaves_no_text_in_any_table(pipeline):

@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import requests
 from kafka.errors import MessageSizeTooLargeError
 
 from stream.broker import Broker, Publisher
@@ -23,6 +24,7 @@ from tests.acceptance.sources.listening import (
     with_settings,
 )
 from tests.builders import NOON
+from tests.integration.desk import serving
 from tests.payloads import jetstream, jetstream_account, uri
 from tests.platforms.bluesky import Bluesky
 from tests.sql import column
@@ -135,3 +137,18 @@ def test_the_time_that_track_covers_is_read_again_by_the_next_watch(app):
         opened(False).reach(second, now=True)
         opened(True).reach(third, now=True)
         assert (opened(False).reached, opened(True).reached) == (second, third)
+
+
+def test_the_desk_tracks_a_pasted_link(app, monkeypatch):
+    with Bluesky().running() as server:
+        monkeypatch.setenv("RUMORWATCH_HOME", str(app.home.path))
+        monkeypatch.setenv("RUMORWATCH_BLUESKY_API", server.url)
+        server.know(jetstream("d0", "pasted"), jetstream("d1", "its reply", "d0"))
+        link = "https://bsky.app/profile/d1.example.org/post/d1"
+        with serving(app.engine) as desk:
+            found, missing = (
+                requests.post(f"{desk}/api/tracks", json={"url": url}) for url in (link, f"{link}x")
+            )
+    assert found.json()["subject"] == f"bluesky/{uri('d0')}"
+    assert "no such post" in missing.json()["detail"]
+    wait_for(app, uri("d0"), ["pasted", "its reply"])
