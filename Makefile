@@ -24,7 +24,7 @@ lock: $(BIN)/uv
 
 # DATA names PHEME, RumourEval 2019's training archive and the COVID-19 set.
 weights: install
-	$(BIN)/rumorwatch train $(addprefix --data ,$(DATA)) --out models/shipped --with-fast --repeats 3
+	$(BIN)/rumorwatch train $(addprefix --data ,$(DATA)) --out models/shipped --repeats 3
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rumorwatch needs Python 3.11 or later; name one with make PYTHON=...")'

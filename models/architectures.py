@@ -4,8 +4,6 @@ from pathlib import Path
 
 SHIPPED_MODEL = Path(__file__).parent / "shipped"
 MODEL_FILES = ("model.json", "weights.safetensors", "vocabulary.json")
-# Within a streaming model's folder, if it was trained with its student.
-FAST_MODEL = "fast"
 
 PLAN_VARIANTS = ("plan", "sta-plan", "sta-hitplan")
 TREE_BASELINES = ("bu-rvnn", "td-rvnn")

@@ -13,5 +13,5 @@ class Options:
     vectors: str | None = None
     time_delay: bool | None = None
     classifier: str | None = None
-    with_fast: bool = False
+    reader: str | None = None
     repeats: int | None = None

@@ -7,8 +7,6 @@ from typing import Self
 
 import platformdirs
 
-from models.architectures import FAST_MODEL, MODEL_FILES, SHIPPED_MODEL
-
 ROLES = ("ingest", "scorer", "relay")
 # The pipeline is ready without it.
 WEB_ROLE = "web"
@@ -28,7 +26,7 @@ class Settings:
     def from_environment(cls) -> Self:
         return cls(
             home=path_setting("HOME") or platformdirs.user_data_path("rumorwatch"),
-            model=_absolute(model_folder(setting("MODEL"))),
+            model=path_setting("MODEL"),
             stance_model=path_setting("STANCE_MODEL"),
             device=setting("DEVICE"),
             kafka=setting("KAFKA"),
@@ -48,18 +46,8 @@ def setting(name: str) -> str | None:
 
 
 def path_setting(name: str) -> Path | None:
-    return _absolute(setting(name))
-
-
-def model_folder(name: str | None) -> Path | None:
-    """`fast` is the shipped fast model, unless a model here has that name."""
-    if name == FAST_MODEL and not Path(name, MODEL_FILES[0]).exists():
-        return SHIPPED_MODEL / FAST_MODEL
-    return Path(name) if name else None
-
-
-def _absolute(path: str | Path | None) -> Path | None:
-    return Path(os.path.realpath(os.path.expanduser(path))) if path else None
+    value = setting(name)
+    return Path(os.path.realpath(os.path.expanduser(value))) if value else None
 
 
 def cache_folder() -> Path:

@@ -25,4 +25,5 @@ class StreamConfig:
     dropout: float = 0.1
 
 
-FAST = StreamConfig(shared_layers=0, own_layers=2, reader_width=128)
+# The reader that ships. It learns from one of the full size.
+STUDENT = StreamConfig(shared_layers=0, own_layers=2, reader_width=128)

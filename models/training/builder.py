@@ -9,7 +9,7 @@ from torch import Tensor
 
 from models.architectures import SHIPPED_MODEL
 from models.files import read_model
-from models.streaming.config import FAST, StreamConfig
+from models.streaming.config import STUDENT, StreamConfig
 from models.streaming.model import Trained
 from models.streaming.reader import PostReader
 from models.training.examples import Example
@@ -21,15 +21,17 @@ from models.training.threads import Heard, hear
 
 @dataclass
 class Builder:
-    """With a teacher, it builds the fast model."""
+    """With a teacher, its reader is the small one."""
 
     material: Material
     recipe: Recipe
     teacher: "Builder | None" = None
+    # Takes the shipped reader as it is.
+    is_borrowing: bool = False
 
     @property
     def config(self) -> StreamConfig:
-        return FAST if self.teacher else StreamConfig()
+        return STUDENT if self.teacher or self.is_borrowing else StreamConfig()
 
     @cached_property
     def readers(self) -> Readers:
@@ -43,15 +45,16 @@ class Builder:
         return {e: claim for part in parts for e, claim in self.readers.claims(part).items()}
 
     def reader(self, known: Material, scope: str) -> PostReader:
-        """Material with no stance labels at all borrows the shipped reader."""
         if self.teacher:
             rows = self.teacher.rows(self.teacher.reader(known, scope))
             tested = {example.thread.id for example in known.held_out_stance}
             opinions = {
                 e: rows[e]["stance_shares"] for e in known.threads if e.thread.id not in tested
             }
-            return self.readers.train(known.stance + known.written, f"{scope}, fast", opinions)
-        if not self.material.stance:
+            return self.readers.train(
+                known.stance + known.written, f"{scope}, from the teacher", opinions
+            )
+        if self.is_borrowing:
             shipped = Trained.restore(read_model(SHIPPED_MODEL))
             return shipped.network.reader.to(self.recipe.device)
         return self.readers.train(known.stance + known.written, scope)

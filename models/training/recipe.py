@@ -20,14 +20,22 @@ from models.training.trial import Trial, run_trial
 
 Report = dict[str, Any]
 
+# The small reader starts from nothing, and needs many posts to catch up with its teacher.
+MIN_POSTS_DISTILLED = 50_000
 
-def builder_for(corpus: Corpus, recipe: Recipe) -> Builder:
+
+def builder_for(corpus: Corpus, recipe: Recipe, reader: str | None = None) -> Builder:
     material = Material.of(corpus)
     if len({thread.is_rumor for thread in material.threads}) < 2:
         raise RumorwatchError(
             "Training needs threads labelled as rumors and as non-rumors, as PHEME has."
         )
-    return Builder(material, recipe)
+    if not material.stance and reader != "large":
+        return Builder(material, recipe, is_borrowing=True)
+    is_enough = sum(len(thread.parents) for thread in material.threads) >= MIN_POSTS_DISTILLED
+    large = Builder(material, recipe)
+    is_small = reader == "small" if reader else is_enough
+    return Builder(material, recipe, teacher=large) if is_small else large
 
 
 def train(builder: Builder, repeats: int = 1) -> tuple[Trained, Report]:
@@ -66,8 +74,7 @@ def _hold_out(event: str, builder: Builder, repeats: int) -> tuple[list[Trial], 
     unseen = [thread for example, thread in heard.items() if example.event == event]
     models = [builder.model(reader, seen, scope, repeat) for repeat in range(repeats)]
     # Kept for trying other things, such as alert rules, on an event that is truly unseen.
-    folder = f"without-{event}{'-fast' * bool(builder.teacher)}"
-    save_model(models[0].saved(), builder.recipe.work / folder, report={})
+    save_model(models[0].saved(), builder.recipe.work / f"without-{event}", report={})
     trials = [run_trial(model, known.threads, unseen, seed) for seed, model in enumerate(models)]
     labelled = [example for example in builder.material.stance if example.event == event]
     return trials, builder.readers.rows(reader, labelled) if labelled else {}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from models.scores import STANCES
-from models.streaming.config import FAST, StreamConfig
+from models.streaming.config import STUDENT, StreamConfig
 from models.streaming.cues import roles_of
 from models.streaming.reader import Exchange, PostReader
 from models.training.descent import Descent
@@ -61,7 +61,7 @@ def distil_reader(
     states: SharedStates,
     scope: str,
 ) -> PostReader:
-    """Train the fast reader on the labels, and on a teacher's stance shares for whole threads."""
+    """Train the small reader on the labels, and on a teacher's stance shares for whole threads."""
     states.load(text for example in opinions for text in example.texts)
     no_offset = np.zeros(len(STANCES), np.float32)
     taught = [
@@ -70,7 +70,7 @@ def distil_reader(
         for position, target in enumerate(shares)
     ]
     epochs = [taught + labelled for labelled in _labelled_epochs(examples, states)[:STUDENT_EPOCHS]]
-    return _teach(PostReader(FAST), epochs, states, layer_rate=1e-3, batch_size=64, scope=scope)
+    return _teach(PostReader(STUDENT), epochs, states, layer_rate=1e-3, batch_size=64, scope=scope)
 
 
 def _labelled_epochs(examples: Sequence[Example], states: SharedStates) -> list[list[Lesson]]:

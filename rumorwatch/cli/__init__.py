@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from rumorwatch.cli import alerts, analysts, models, sources
-from rumorwatch.cli.options import PATH, files_from, json_option, model_option, table_options
+from rumorwatch.cli.options import PATH, files_from, json_option, table_options
 from rumorwatch.settings import ROLES, WEB_ROLE, Settings
 
 paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
@@ -103,7 +103,7 @@ def replay(settings: Settings, /, speed: float | None, wait: bool, **files: Any)
 
 @main.command()
 @paths_argument
-@model_option("Score with this model")
+@click.option("--model", type=PATH, help="A folder that `train` wrote.")
 @json_option
 @table_options
 @click.pass_obj

@@ -106,7 +106,7 @@ def versions(context: click.Context) -> None:
 @click.argument("version")
 @click.pass_obj
 def use(settings: Settings, version: str) -> None:
-    """Switch to a listed version, to `fast`, or to a folder that `train` wrote."""
+    """Switch to a listed version, or to a folder that `train` wrote."""
     from rumorwatch.commands.versions import use_version
 
     use_version(settings, version)

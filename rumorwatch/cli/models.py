@@ -16,7 +16,7 @@ from models.architectures import (
 )
 from models.evaluation.tables import TABLES
 from models.options import Options
-from rumorwatch.cli.options import PATH, model_option, together
+from rumorwatch.cli.options import PATH, together
 from rumorwatch.settings import Settings
 
 PAPERS = {"khoo": KHOO_ARCHITECTURES, "aker": ("aker",)}
@@ -69,7 +69,12 @@ shared_options = together(
     is_flag=True,
     help="Make a new version of the model in use from analysts' labels and verdicts.",
 )
-@click.option("--with-fast", is_flag=True, help="For stream: also distil OUT/fast from it.")
+@click.option(
+    "--reader",
+    type=click.Choice(["small", "large"]),
+    help="For stream: the fine-tuned encoder, or its small student.  "
+    "[default: small, given 50,000 posts]",
+)
 @click.option(
     "--repeats",
     type=click.IntRange(1, 10),
@@ -98,8 +103,8 @@ def train(
         return adapt_model(settings, out)
     if not (data and out):
         raise click.UsageError("Give --data and --out, or --adapt.")
-    if arch != "stream" and (chosen["with_fast"] or chosen["repeats"]):
-        raise click.UsageError("--with-fast and --repeats are only for stream.")
+    if arch != "stream" and (chosen["reader"] or chosen["repeats"]):
+        raise click.UsageError("--reader and --repeats are only for stream.")
     from rumorwatch.commands.train import train
 
     return train(arch, data, out, _options([arch], chosen), settings.device, keep_work)
@@ -119,7 +124,7 @@ def train(
     multiple=True,
     help="Only this table. Repeat it to give several.  [default: all that the data allows]",
 )
-@model_option("Judge this model as it is, with no folds")
+@click.option("--model", type=PATH, help="Judge this trained model as it is, with no folds.")
 @shared_options
 @click.option("--out", type=PATH, default="evaluation", show_default=True, help="A folder.")
 @click.pass_obj

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rumorwatch.settings import model_folder
-
 if TYPE_CHECKING:
     from stream.files.dates import DateOrder
     from stream.inputs import Files
@@ -16,14 +14,6 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path, readable=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-def model_option(purpose: str) -> Decorator:
-    return click.option(
-        "--model",
-        callback=lambda _, __, name: model_folder(name),
-        help=f"{purpose}: `fast`, or a folder that `train` wrote.",
-    )
 
 
 def together(*options: Decorator) -> Decorator:

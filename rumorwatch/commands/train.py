@@ -2,16 +2,14 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from models.architectures import FAST_MODEL
 from models.datasets.corpus import Corpus
 from models.datasets.reading import read_corpus
 from models.options import Options
 from models.progress import Track
-from rumorwatch.terminal import BadRecords, Bars, plain, tell
+from rumorwatch.terminal import BadRecords, Bars, tell
 
 if TYPE_CHECKING:
     from models.files import SavedModel
@@ -36,16 +34,13 @@ def train(
         corpus = read_corpus(data, bad_records.report, bars.track)
         # Made now, so that a folder that cannot be written is refused before the long part.
         work.mkdir(parents=True, exist_ok=True)
-        trained = _train(arch, corpus, options, work, device, bars.track)
+        model, report = _train(arch, corpus, options, work, device, bars.track)
     from models.files import save_model
 
-    for folder, (model, report) in zip((out, out / FAST_MODEL), trained, strict=False):
-        save_model(model, folder, report)
-        if options.with_fast:
-            print(plain(f"{folder}:"))
-        _print_report(report)
+    save_model(model, out, report)
     if not keep:
         shutil.rmtree(work)
+    _print_report(report)
     setting = "RUMORWATCH_STANCE_MODEL" if arch == "aker" else "RUMORWATCH_MODEL"
     tell(f"Saved the model. Use it with {setting}={out}")
     bad_records.fail_if_any()
@@ -53,8 +48,7 @@ def train(
 
 def _train(
     arch: str, corpus: Corpus, options: Options, work: Path, device: str | None, track: Track
-) -> list[tuple["SavedModel", dict[str, Any]]]:
-    """The model, and its fast student if that is asked for."""
+) -> tuple["SavedModel", dict[str, Any]]:
     # Imported late, so that a wrong path is refused before torch has loaded.
     from models.device import choose_device
     from models.evaluation.cases import Labelled
@@ -63,18 +57,17 @@ def _train(
         from models.training import recipe
         from models.training.readers import Recipe
 
-        builder = recipe.builder_for(corpus, Recipe.of(options, work, choose_device(device), track))
-        built = [recipe.train(builder, options.repeats or 1)]
-        if options.with_fast:
-            built.append(recipe.train(replace(builder, teacher=builder)))
-        return [(trained.saved(), report) for trained, report in built]
+        chosen = Recipe.of(options, work, choose_device(device), track)
+        builder = recipe.builder_for(corpus, chosen, options.reader)
+        trained, report = recipe.train(builder, options.repeats or 1)
+        return trained.saved(), report
     if arch == "aker":
         from models.aker import model as aker
 
-        return [aker.train(Labelled(corpus), options, track)]
+        return aker.train(Labelled(corpus), options, track)
     from models.khoo import recipe as khoo
 
-    return [khoo.train(Labelled(corpus), arch, options, work, choose_device(device), track)]
+    return khoo.train(Labelled(corpus), arch, options, work, choose_device(device), track)
 
 
 def _print_report(report: dict[str, Any]) -> None:

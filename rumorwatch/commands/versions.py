@@ -1,13 +1,14 @@
 """`rumorwatch models`."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from sqlalchemy import Engine
 
 from models.errors import RumorwatchError
 from rumorwatch.connections import connect_database
 from rumorwatch.scoring import configured_scorer
-from rumorwatch.settings import Settings, model_folder
+from rumorwatch.settings import Settings
 from rumorwatch.terminal import tell
 from storage import model_versions
 from storage.database import snapshot, transact
@@ -51,8 +52,7 @@ def _connect_unpinned(settings: Settings) -> Engine:
 
 
 def _add_folder(settings: Settings, engine: Engine, name: str) -> str:
-    folder = model_folder(name)
-    if not (folder and folder.is_dir()):
+    if not (name and (folder := Path(name)).is_dir()):
         raise RumorwatchError(f"There is no version or folder {name}; see `rumorwatch models`.")
     # Loaded first, as a model that does not load would stop every scorer.
     version = configured_scorer(replace(settings, model=folder)).models.name.partition("+")[0]

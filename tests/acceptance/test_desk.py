@@ -101,7 +101,7 @@ def test_merging_splitting_correcting_and_muting_at_phone_width(app, page, tmp_p
     expect(page.get_by_text("No other thread makes this claim")).to_be_visible()
 
     first = page.locator("#conversation .post").first
-    first.get_by_text("Correct", exact=True).click()
+    first.get_by_text("Change stance").click()
     first.get_by_role("button", name="Denies").click()
     expect(first).to_contain_text("corrected")
     page.get_by_role("button", name="Mute for a day").click()

@@ -1,4 +1,6 @@
-"""What labels from a new domain are worth: python -m tests.benchmarks.adaptation RUMOUREVAL COVID
+"""What labels from a new domain are worth.
+
+    python -m tests.benchmarks.adaptation COVID WORK_FOLDER PHEME RUMOUREVAL
 
 A reader that has never seen the COVID-19 set is adapted, as `train --adapt` does it but with no cap
 on the labels, on the set's earliest posts. Every row is tested on the last 40%.
@@ -6,7 +8,6 @@ on the labels, on the set's earliest posts. Every row is tested on the last 40%.
 
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 
@@ -16,23 +17,21 @@ from models.progress import untracked
 from models.scores import STANCES
 from models.serving.loading import Models
 from models.serving.scorer import Scorer
-from models.streaming.config import StreamConfig
 from models.streaming.model import Trained
 from models.streaming.network import StreamNetwork
 from models.streaming.serving import StreamModel
 from models.thread import build_threads
 from models.training.adapting import LabelledThread, stance_problem
 from models.training.examples import CPU
-from models.training.material import Material
-from models.training.readers import Readers, Recipe
+from models.training.readers import Recipe
+from models.training.recipe import builder_for
 
 
-def main(rumoureval, covid):
-    news, health = Material.of(read_corpus([rumoureval], print)), read_corpus([covid], print)
-    network = StreamNetwork(StreamConfig()).eval()
-    with TemporaryDirectory() as work:
-        readers = Readers(network.config, [], Recipe(1, 0, Path(work), CPU, untracked))
-        network.reader = readers.train(news.stance + news.written, "")
+def main(covid, work, *news):
+    health = read_corpus([covid], print)
+    builder = builder_for(read_corpus(news, print), Recipe(1, 0, work, CPU, untracked))
+    network = StreamNetwork(builder.config).eval()
+    network.reader = builder.reader(builder.material, "")
     model = StreamModel(Trained(network, None), CPU)
 
     def read(threads):
@@ -44,7 +43,7 @@ def main(rumoureval, covid):
         for thread in build_threads(health.posts)
         if (stances := {id: health.stances[id] for id in thread.posts if id in health.stances})
     ]
-    written = read([example.thread for example in news.written])
+    written = read([example.thread for example in builder.material.written])
     problem = stance_problem(labelled, read([case.thread for case in labelled]), written)
     times = [t.posts[id].created_at.timestamp() for t, stances in labelled for id in stances]
     places = torch.tensor(times, dtype=torch.float64).argsort().argsort() / len(times)

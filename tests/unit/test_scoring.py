@@ -9,7 +9,6 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.architectures import SHIPPED_MODEL
 from models.encoder import ENCODER, pad
 from models.readable import is_readable
 from models.scores import Probabilities, assess
@@ -136,8 +135,7 @@ def test_false_dates_are_clamped_in_event_time(scorer, dated, believed):
     assert [(point.event_time - NOON) / timedelta(minutes=1) for point in curve] == believed
 
 
-@pytest.mark.parametrize("model", [None, SHIPPED_MODEL / "fast"], ids=["default", "fast"])
-def test_a_flood_from_five_accounts_counts_as_five_replies(model):
+def test_a_flood_from_five_accounts_counts_as_five_replies(scorer):
     def score(n_replies, n_accounts):
         replies = [
             post(f"r{i}", "s", "s", i, "fake!", author_id=f"a{i % n_accounts}")
@@ -147,7 +145,6 @@ def test_a_flood_from_five_accounts_counts_as_five_replies(model):
         posts = [post("s", text=TEXTS[0]), *replies, last]
         return scored_from_scratch(scorer, posts)["s"].score()
 
-    scorer = scorer_of(model)
     flood, five, crowd = score(200, 5), score(5, 5), score(200, 200)
     assert flood.latest.probabilities == pytest.approx(five.latest.probabilities, abs=1e-5)
     assert flood.latest.probabilities != pytest.approx(crowd.latest.probabilities, abs=0.01)

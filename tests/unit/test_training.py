@@ -42,21 +42,16 @@ def builder_for(data, work):
     return recipe.builder_for(read_corpus([data], pytest.fail), chosen)
 
 
-def test_a_trained_model_and_its_student_learn_and_are_served(data, tmp_path):
+def test_a_trained_model_learns_and_is_served(data, tmp_path):
     out = tmp_path / "model"
-    printed = run("train", "--data", data, "--out", out, "--epochs", 25, "--with-fast")
-    assert printed.count("Rumor or not, unseen events     macro-F1 1.000") == 2
-    assert sorted(path.name for path in out.iterdir()) == [
-        "fast",
-        "model.json",
-        "weights.safetensors",
-    ]
+    printed = run("train", "--data", data, "--out", out, "--epochs", 25, "--reader", "small")
+    assert "Rumor or not, unseen events     macro-F1 1.000" in printed
+    assert sorted(path.name for path in out.iterdir()) == ["model.json", "weights.safetensors"]
     assert json.loads((out / "model.json").read_text())["report"]["stories"]["recall"] > 0
-    for folder in (out, out / "fast"):
-        sources = [post("rumor", text=RUMOR[0]), post("cake", text=CHATTER[0])]
-        states = scored_from_scratch(scorer_of(folder), sources)
-        assert states["cake"].score().latest.probabilities.p_rumor < 0.3
-        assert states["rumor"].score().latest.probabilities.p_false > 0.8
+    sources = [post("rumor", text=RUMOR[0]), post("cake", text=CHATTER[0])]
+    states = scored_from_scratch(scorer_of(out), sources)
+    assert states["cake"].score().latest.probabilities.p_rumor < 0.3
+    assert states["rumor"].score().latest.probabilities.p_false > 0.8
 
 
 def test_what_is_measured_is_what_the_saved_model_serves(data, tmp_path):
