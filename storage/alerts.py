@@ -1,5 +1,6 @@
 """Recording alerts, queuing their notices for the webhooks, and mutes."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -7,7 +8,8 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from models.thread import ThreadRef
-from storage.tables import alerts, mutes, notices
+from storage.bulk import among
+from storage.tables import alerts, mutes, notices, threads
 
 IS_IN_FORCE = mutes.c.until.is_(None) | (mutes.c.until > func.now())
 
@@ -57,6 +59,18 @@ def store_alert_change(connection: Connection, thread_key: int, change: AlertCha
         )
     if not change.withheld:
         connection.execute(notices.insert().values(message=message))
+
+
+def reconsider_withheld(connection: Connection, thread_keys: Collection[int]) -> None:
+    """An alert that was withheld for its story is offered again when its rule next holds."""
+    withheld = select(alerts.c.thread_key, alerts.c.rule).where(
+        among(alerts.c.thread_key, thread_keys),
+        alerts.c.withheld == "story",
+        alerts.c.resolved_at.is_(None),
+    )
+    for key, rule in connection.execute(withheld).all():
+        state = func.jsonb_set(threads.c.alert_state, [rule, "withheld"], '"story"', False)
+        connection.execute(threads.update().where(threads.c.key == key).values(alert_state=state))
 
 
 def has_fired(connection: Connection, rule: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from models.post import Post
@@ -37,7 +37,7 @@ def lock_stories(connection: Connection) -> None:
 
 
 def placements(connection: Connection, keys: Collection[int]) -> dict[int, Row[*tuple[Any, ...]]]:
-    query = select(*claims.c["thread_key", "story_id", "source_version", "is_pinned"])
+    query = select(*claims.c["thread_key", "story_id", "source_version", "has_denial"])
     rows = connection.execute(query.where(among(claims.c.thread_key, keys)))
     return {row.thread_key: row for row in rows}
 
@@ -108,22 +108,34 @@ def place_claims(connection: Connection, placed: Sequence[tuple[int, int, Placed
     """Each is a thread's key, the version of its source, and its place."""
     statement = insert(claims)
     changed: dict[str, Any] = {
-        name: statement.excluded[name] for name in ("story_id", "source_version", "vector", "seq")
+        name: statement.excluded[name]
+        for name in ("story_id", "source_version", "vector", "has_denial", "seq")
     }
     rows = [
         {
             "thread_key": key,
             "source_version": version,
             "story_id": story_id,
+            "has_denial": claim.has_denial,
             "vector": claim.vector.astype(np.float16).tobytes(),
         }
         for key, version, (story_id, claim) in placed
     ]
-    connection.execute(statement.on_conflict_do_update(claims.primary_key, set_=changed), rows)
+    if rows:
+        connection.execute(statement.on_conflict_do_update(claims.primary_key, set_=changed), rows)
 
 
 def drop_claims(connection: Connection, keys: Collection[int]) -> None:
     connection.execute(claims.delete().where(among(claims.c.thread_key, keys)))
+
+
+def end_verdicts(connection: Connection, keys: Collection[int], story_ids: Collection[int]) -> None:
+    """On these threads, whose claims are gone, and on any of these stories that is left empty."""
+    is_empty = ~exists().where(claims.c.story_id == verdicts.c.story_id)
+    gone = among(verdicts.c.thread_key, keys) | (among(verdicts.c.story_id, story_ids) & is_empty)
+    connection.execute(
+        verdicts.update().where(verdicts.c.is_current, gone).values(is_current=False)
+    )
 
 
 def _select_claims() -> AnySelect:

@@ -10,6 +10,7 @@ from models.errors import NotFound, RumorwatchError
 from models.scores import Stance, Verdict
 from models.text import storable
 from models.thread import ThreadRef
+from storage.alerts import reconsider_withheld
 from storage.bulk import among
 from storage.changes import rescore_again
 from storage.claims import lock_stories, new_story
@@ -78,14 +79,22 @@ def label_post(
 def merge_stories(connection: Connection, names: Collection[str]) -> int:
     """The oldest takes in the others' threads, and their verdict if it has none."""
     lock_stories(connection)
-    kept, *others = ids = sorted({_story_named(connection, name) for name in names})
-    if not others:
-        raise RumorwatchError(f"Those are one story already: story/{kept}.")
+    ids = sorted({_story_named(connection, name) for name in names})
+    if len(ids) < 2:
+        raise RumorwatchError("Choose two different stories to merge.")
+    kept, *others = ids
     in_force = verdicts.c.is_current, among(verdicts.c.story_id, ids)
     held = connection.execute(select(verdicts).where(*in_force).order_by(verdicts.c.story_id)).all()
-    if len({row.verdict for row in held}) > 1:
-        told = " and ".join(f"story/{row.story_id} is {row.verdict}" for row in held)
-        raise RumorwatchError(f"Their verdicts differ: {told}. Change or withdraw one first.")
+    told = {row.story_id: row.verdict for row in held}
+    for id in ids:
+        # A story of one thread is judged when that thread is.
+        if len(own := _keys(connection, [id])) == 1 and (
+            sole := verdicts_in_force(connection, own)
+        ):
+            told[id] = sole[own[0]]
+    if len(set(told.values())) > 1:
+        each = " and ".join(f"story/{id} is {verdict}" for id, verdict in told.items())
+        raise RumorwatchError(f"Their verdicts differ: {each}. Change or withdraw one first.")
     with _announcing(connection, keys := _keys(connection, ids)):
         connection.execute(verdicts.update().where(*in_force).values(is_current=False))
         if held:
@@ -107,6 +116,7 @@ def split_story(connection: Connection, names: Collection[str]) -> int:
         raise RumorwatchError(f"That is all of story/{old.pop()} already.")
     with _announcing(connection, leaving):
         _move(connection, leaving, story_id := new_story(connection))
+    reconsider_withheld(connection, leaving)
     queue_changes(connection, [*old, story_id], "verdict")
     return story_id
 
@@ -146,7 +156,7 @@ def _keys(connection: Connection, story_ids: Collection[int]) -> list[int]:
 
 def _move(connection: Connection, keys: Collection[int], story_id: int) -> None:
     these = claims.update().where(among(claims.c.thread_key, keys))
-    connection.execute(these.values(story_id=story_id, is_pinned=True))
+    connection.execute(these.values(story_id=story_id))
 
 
 @contextmanager

@@ -54,6 +54,10 @@ def version_in_use(connection: Connection) -> str | None:
     return latest.name if latest else None
 
 
+def was_ever_switched(connection: Connection) -> bool:
+    return _latest_switch(connection) is not None
+
+
 def switch_to(connection: Connection, name: str | None) -> None:
     lock(connection, "model")
     latest = _latest_switch(connection)

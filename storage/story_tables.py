@@ -29,8 +29,8 @@ claims = Table(
     Column("source_version", BigInteger),
     # Drawn anew with each vector, under the lock on stories, so that scorers can follow.
     Column("seq", BigInteger, Identity()),
-    # An analyst put it in this story, and an edit does not move it.
-    required("is_pinned", Boolean, server_default="false"),
+    # Its text is gone once it is edited, and an edit that adds "not" barely moves the vector.
+    required("has_denial", Boolean, server_default="false"),
     Index("claims_by_story", "story_id"),
     Index("claims_in_order", "seq"),
 )

@@ -8,7 +8,7 @@ from sqlalchemy import Engine
 from models.serving.scorer import Scorer
 from storage.changes import rescore_latest
 from storage.database import transact
-from storage.model_versions import unpacked, version_in_use
+from storage.model_versions import unpacked, version_in_use, was_ever_switched
 from stream.alerts.raising import Alerting
 from stream.rescorer import Rescorer
 
@@ -33,14 +33,18 @@ class ModelInUse:
         self.version = self._wanted()
         self.rescorer = self._rescorer_of(self.version)
         self.may_lack_stories = True
+        # The switch may have come while no scorer ran.
+        self.is_rescore_owed = not is_pinned and transact(engine, was_ever_switched)
 
     def keep_up(self) -> None:
         """Follow what analysts have done since the last call."""
         if (wanted := self._wanted()) != self.version:
             self.rescorer = self._rescorer_of(wanted)
+            self.version, self.is_rescore_owed = wanted, True
+        if self.is_rescore_owed:
             name = self.rescorer.scorer.models.name
             transact(self.engine, rescore_latest, name, N_RESCORED_AFTER_SWITCH)
-            self.version = wanted
+            self.is_rescore_owed = False
         self.may_lack_stories = self.may_lack_stories and self.rescorer.keeper.backfill()
         self.rescorer.keeper.catch_up()
 

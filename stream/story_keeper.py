@@ -85,48 +85,63 @@ class StoryKeeper:
         return bool(states)
 
     def _place(self, connection: Connection, states: Mapping[int, ThreadState]) -> None:
+        """Give each standing source a story, and forget the others' claims."""
         claims.lock_stories(connection)
-        held, versions = (
-            claims.placements(connection, states),
-            claims.source_versions(connection, states),
-        )
-        retired = [key for key in held if not states[key].thread.source]
+        self._follow(connection)
+        held = claims.placements(connection, states)
+        versions = claims.source_versions(connection, states)
         # A source that has changed again is left to the next round.
-        sources = {
-            key: source
-            for key, state in states.items()
-            if (source := state.thread.source) and versions.get(key) == source.version
+        new = self._claims_of(
+            {
+                key: state
+                for key, state in states.items()
+                if state.thread.source and versions.get(key) == state.thread.source.version
+            }
+        )
+        before = claims.placed_claims(connection, held)
+        kept = {
+            key: Placed(old.story_id, claim)
+            for key, claim in new.items()
+            if (old := before.get(key)) and claim.restates(old.claim.vector, held[key].has_denial)
         }
-        # What verdicts on these threads told other stories may no longer hold.
-        left = [held[key].story_id for key in (*retired, *sources) if key in held]
+        gone = [key for key in held if key not in kept and (key in new or key not in versions)]
+        left = [held[key].story_id for key in gone]
+        # What verdicts on the claims that are gone told other stories no longer holds.
         stories.queue_changes(connection, self._stories_near_verdicts(connection, left), "members")
         stories.queue_changes(connection, left, "verdict")
-        claims.drop_claims(connection, retired)
-        if not sources:
-            return
+        claims.drop_claims(connection, gone)
 
-        self._follow(connection)
-        in_order = sorted(sources, key=lambda key: (sources[key].created_at, sources[key].id))
-        vectors = self.scorer.claim_vectors([states[key] for key in in_order])
-        new, near, in_round = {}, {}, ClaimIndex(len(in_order))
-        for key, vector in zip(in_order, vectors, strict=True):
-            source = sources[key]
-            new[key] = Claim.of(source.text, source.created_at, comparable(source, vector))
-            stored = (other for other in self.index.near(new[key].vector) if other not in sources)
-            near[key] = [*stored, *in_round.near(new[key].vector)]
-            in_round.add(key, new[key].vector)
-        placed = claims.placed_claims(connection, set(new).union(*near.values()))
-        for key, claim in new.items():
-            neighbors = [placed[other] for other in near[key] if other in placed]
-            if (old := placed.get(key)) and _stays(connection, old, claim, held[key].is_pinned):
-                story_id = old.story_id
-            else:
-                story_id = self._choose_story(claim, neighbors) or claims.new_story(connection)
-            placed[key] = Placed(story_id, claim)
-        claims.place_claims(connection, [(key, versions[key], placed[key]) for key in new])
-        joined = {placed[key].story_id for key in new}
+        placed = kept | self._group(connection, {k: c for k, c in new.items() if k not in kept})
+        claims.place_claims(connection, [(key, versions[key], placed[key]) for key in placed])
+        if gone:
+            claims.end_verdicts(connection, gone, left)
+        joined = {place.story_id for place in placed.values()}
         stories.store_precedents(connection, self._precedents(connection, joined))
         stories.queue_changes(connection, joined, "score")
+
+    def _claims_of(self, states: Mapping[int, ThreadState]) -> dict[int, Claim]:
+        """Oldest first."""
+        sources = {key: state.thread.timeline[0] for key, state in states.items()}
+        in_order = sorted(sources, key=lambda key: (sources[key].created_at, sources[key].id))
+        vectors = self.scorer.claim_vectors([states[key] for key in in_order]) if states else []
+        return {
+            key: Claim.of(source.text, source.created_at, comparable(source, vector))
+            for key, source, vector in zip(
+                in_order, map(sources.__getitem__, in_order), vectors, strict=True
+            )
+        }
+
+    def _group(self, connection: Connection, new: Mapping[int, Claim]) -> dict[int, Placed]:
+        near, in_round = {}, ClaimIndex(len(new))
+        for key, claim in new.items():
+            near[key] = dict.fromkeys(self.index.near(claim.vector) + in_round.near(claim.vector))
+            in_round.add(key, claim.vector)
+        placed = claims.placed_claims(connection, {key for keys in near.values() for key in keys})
+        for key, claim in new.items():
+            neighbors = [placed[other] for other in near[key] if other in placed]
+            story_id = self._choose_story(claim, neighbors) or claims.new_story(connection)
+            placed[key] = Placed(story_id, claim)
+        return {key: placed[key] for key in new}
 
     def _choose_story(self, claim: Claim, neighbors: list[Placed]) -> int | None:
         grouping = self.settings.grouping
@@ -195,13 +210,6 @@ def _crowd(threads: list[StoryThread]) -> dict[str, int]:
         is_quiet = latest and latest - thread.event_time > GROWTH_WINDOW
         totals.update(counts | {"growth": 0} if is_quiet else counts)
     return totals
-
-
-def _stays(connection: Connection, old: Placed, edited: Claim, is_pinned: bool) -> bool:
-    """Whether a source that has changed keeps its story."""
-    is_unchanged = old.claim.vector @ edited.vector > 0.999
-    threads = stories.scored_threads(connection, [old.story_id])[old.story_id]
-    return bool(is_pinned or is_unchanged or len(threads) <= 1)
 
 
 def _alone(source: Post) -> Thread:

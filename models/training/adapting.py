@@ -1,6 +1,6 @@
 """Learning from analysts, as in Aker et al.: a few labels from the event at hand go a long way.
 
-Only the stance head and the claim's layer change. Both are held to what they said before about the
+The reader and the claim's layer change. Both are held to what they said before about the
 written examples, so that a handful of corrections cannot unteach the rest.
 """
 
@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
 
 from models.evaluation.metrics import measure
 from models.progress import Track
@@ -22,20 +23,25 @@ from models.serving.model import Memory
 from models.serving.scorer import Scorer
 from models.streaming.layout import make_exchange
 from models.streaming.model import Trained
-from models.streaming.reader import Exchange
+from models.streaming.reader import Exchange, PostReader
 from models.streaming.serving import StreamModel
 from models.thread import Thread, build_threads
 from models.training.balance import balancing_weights
 from models.training.descent import Descent
 from models.training.examples import CPU
+from models.training.shared_states import SharedStates
 from models.training.written import written_corpus
 
 Part = TypeVar("Part", bound=nn.Module)
 
 N_FOLDS = 4
-N_STEPS = 100
-STANCE_RATE = 1e-3
+MIN_STEPS = 100
+LABELS_PER_STEP = 32
+ANCHORS_PER_STEP = 16
+STANCE_RATE = 5e-4
 CLAIM_RATE = 0.03
+# Keeps one verdict from deciding a whole topic.
+CLAIM_PENALTY = 0.5
 # The written examples together count as so many labels.
 ANCHOR = 100
 
@@ -56,87 +62,105 @@ class JudgedThread(NamedTuple):
 class Problem:
     """Cases to learn from, followed by those on which nothing is to change."""
 
-    # The log-probabilities that a part gives the classes, for all the cases.
-    predict: Callable[[Any], Tensor]
+    # The log-probabilities that a part gives the classes, for the cases at these indices.
+    predict: Callable[[Any, Tensor], Tensor]
+    n_cases: int
     labels: Tensor
     # Cases of one group are never on both sides of a test.
     groups: Sequence[Hashable]
     rate: float
+    # How much each case counts, and what it costs to move the weights.
+    shares: Tensor | float = 1
+    penalty: float = 0
 
     def solve(self, part: Part) -> tuple[Part, dict[str, Any]]:
         """The part trained on every label, and how it did on labels held out in turn."""
         names = {group: number for number, group in enumerate(dict.fromkeys(self.groups))}
         folds = torch.tensor([names[group] % N_FOLDS for group in self.groups])
-        before = self.answers(part)
+        before = self.said(part, torch.arange(len(folds))).argmax(1)
         report: dict[str, Any] = {"n": len(self.labels), "before": self._figures(before)}
         if len(names) > 1:
             after = before.clone()
             for fold in folds.unique():
-                after[folds == fold] = self.answers(self.fit(part, folds != fold))[folds == fold]
+                [tested] = torch.where(folds == fold)
+                after[tested] = self.said(self.fit(part, folds != fold), tested).argmax(1)
             report["after"] = self._figures(after)
         return self.fit(part, folds >= 0), report
 
     def fit(self, original: Part, known: Tensor) -> Part:
         part, n_labels = deepcopy(original), len(self.labels)
-        with torch.no_grad():
-            unchanged = self.predict(original)[n_labels:].exp()
+        start = parameters_to_vector(original.parameters()).detach()
+        unchanged = self.said(original, torch.arange(n_labels, self.n_cases)).exp()
         weights = balancing_weights(self.labels[known], unchanged.shape[1]).sqrt()[self.labels]
-        weights = known * weights / weights[known].mean()
-        descent = Descent({part: self.rate}, N_STEPS, decay=0)
-        for _ in range(N_STEPS):
-            said = self.predict(part)
-            learnt = weights @ F.nll_loss(said[:n_labels], self.labels, reduction="none")
-            kept = -(unchanged * said[n_labels:]).sum(1).mean()
-            descent.step((learnt + ANCHOR * kept) / (weights.sum() + ANCHOR))
+        weights = known * self.shares * weights / weights[known].mean()
+        n_steps = max(MIN_STEPS, int(known.sum()) // LABELS_PER_STEP)
+        descent, chance = Descent({part: self.rate}, n_steps, decay=0), torch.Generator()
+        for _ in range(n_steps):
+            cases = weights.multinomial(LABELS_PER_STEP, replacement=True, generator=chance)
+            anchors = torch.randint(len(unchanged), [ANCHORS_PER_STEP], generator=chance)
+            said = self.predict(part, torch.cat([cases, n_labels + anchors]))
+            learnt = weights.sum() * F.nll_loss(said[:LABELS_PER_STEP], self.labels[cases])
+            kept = ANCHOR * F.cross_entropy(said[LABELS_PER_STEP:], unchanged[anchors])
+            moved = self.penalty * (parameters_to_vector(part.parameters()) - start).square().sum()
+            descent.step((learnt + kept + moved) / (weights.sum() + ANCHOR))
         return part
 
     @torch.no_grad()
-    def answers(self, part: nn.Module) -> Tensor:
-        return self.predict(part)[: len(self.labels)].argmax(1)
+    def said(self, part: nn.Module, cases: Tensor) -> Tensor:
+        return torch.cat([self.predict(part, batch) for batch in cases.split(LABELS_PER_STEP)])
 
     def _figures(self, answers: Tensor) -> dict[str, float]:
         sides = [list(map(str, side.tolist())) for side in (self.labels, answers)]
         return {name: round(measure(name, *sides), 3) for name in ("accuracy", "macro_f1")}
 
 
+class Rereader:
+    """The model as it is before it learns, and what it makes of threads."""
+
+    def __init__(self, base: Trained, track: Track) -> None:
+        self.model = StreamModel(base, CPU)
+        self.track = track
+        self.written = self.read(build_threads(written_corpus().posts))
+
+    def read(self, threads: Sequence[Thread]) -> list[Memory]:
+        scorer = Scorer(Models("", self.model, self.model, CPU))
+        return [state.memories[self.model] for state in scorer.score_all(threads, self.track)]
+
+
 def adapt(
-    base: Trained,
-    labelled: Sequence[LabelledThread],
-    judged: Sequence[JudgedThread],
-    device: torch.device,
-    track: Track,
+    base: Trained, labelled: Sequence[LabelledThread], judged: Sequence[JudgedThread], track: Track
 ) -> tuple[Trained, dict[str, Any]]:
-    model = StreamModel(deepcopy(base), device)
-    scorer = Scorer(Models("", model, model, device))
-
-    def read(threads: Sequence[Thread]) -> list[Memory]:
-        return [state.memories[model] for state in scorer.score_all(threads, track)]
-
-    network, report = deepcopy(base.network), {}
-    written = read(build_threads(written_corpus().posts))
+    rereader, network, report = Rereader(base, track), deepcopy(base.network), {}
     if labelled:
-        problem = stance_problem(labelled, read([case.thread for case in labelled]), written)
-        network.reader.stance, report["stance"] = problem.solve(network.reader.stance)
+        network.reader, report["stance"] = stance_problem(labelled, rereader).solve(network.reader)
     if judged:
-        memories = read([case.thread for case in judged]) + written
+        memories = rereader.read([case.thread for case in judged]) + rereader.written
         problem = verdict_problem(judged, memories, network.claim)
         network.claim, report["verdicts"] = problem.solve(network.claim)
     return Trained(network, base.stories), report
 
 
-def stance_problem(
-    labelled: Sequence[LabelledThread], memories: Sequence[Memory], written: Sequence[Memory]
-) -> Problem:
-    parts, labels, groups = [], [], []
+def stance_problem(labelled: Sequence[LabelledThread], rereader: Rereader) -> Problem:
+    chosen, labels, groups = [], [], []
+    memories = rereader.read([case.thread for case in labelled])
     for (thread, stances), memory in zip(labelled, memories, strict=True):
-        parts.append((memory.rows, np.array([thread.position(id) for id in stances])))
+        chosen.append((memory, np.array([thread.position(id) for id in stances])))
         labels += [STANCES.index(stance) for stance in stances.values()]
         groups += [(thread.platform, thread.id)] * len(stances)
-    parts += [(memory.rows, np.arange(len(memory.thread.timeline))) for memory in written]
-    exchange: Exchange = make_exchange(parts, CPU)
-    return Problem(
-        lambda head: head(exchange).log_softmax(1), torch.tensor(labels), groups, STANCE_RATE
-    )
+    chosen += [(memory, np.arange(len(memory.thread.timeline))) for memory in rereader.written]
+    exchange = make_exchange(((memory.rows, positions) for memory, positions in chosen), CPU)
+    texts = [memory.thread.timeline[i].text for memory, positions in chosen for i in positions]
+    model = rereader.model
+    states = SharedStates(model.encoder, model.config.shared_layers, None, rereader.track)
+    states.load(texts)
+
+    def predict(reader: PostReader, cases: Tensor) -> Tensor:
+        # The posts that these answer keep the vectors that they had.
+        vectors, _ = reader.pool(*states.padded(texts[case] for case in cases))
+        context = (column[cases] for column in exchange[1:])
+        return F.log_softmax(reader.stance(Exchange(vectors, *context)), dim=1)
+
+    return Problem(predict, len(texts), torch.tensor(labels), groups, STANCE_RATE)
 
 
 def verdict_problem(
@@ -148,9 +172,12 @@ def verdict_problem(
     # What the replies add, which stays as it is.
     rest = torch.cat([shares[:, :1].logit(), shares[:, 1:].log()], 1) - original(claims).detach()
 
-    def predict(layer: nn.Linear) -> Tensor:
-        rumor, veracity = (rest + layer(claims)).split([1, len(VERACITIES)], dim=1)
+    def predict(layer: nn.Linear, cases: Tensor) -> Tensor:
+        rumor, veracity = (rest[cases] + layer(claims[cases])).split([1, len(VERACITIES)], dim=1)
         return torch.cat([F.logsigmoid(rumor) + veracity.log_softmax(1), F.logsigmoid(-rumor)], 1)
 
     labels = torch.tensor([VERDICTS.index(case.verdict) for case in judged])
-    return Problem(predict, labels, [case.story for case in judged], CLAIM_RATE)
+    stories = [case.story for case in judged]
+    # A story is one piece of evidence, however many threads repeat it.
+    once_each = torch.tensor([1 / stories.count(story) for story in stories])
+    return Problem(predict, len(claims), labels, stories, CLAIM_RATE, once_each, CLAIM_PENALTY)

@@ -29,7 +29,6 @@ def adapt(settings: Settings, out: Path | None) -> None:
             "`rumorwatch verdict`."
         )
     # Imported late, so that the refusal above is quick.
-    from models.device import choose_device
     from models.files import damage_explained, read_model, save_model
     from models.streaming.model import Trained
     from models.training import adapting
@@ -47,7 +46,6 @@ def adapt(settings: Settings, out: Path | None) -> None:
             restored,
             [adapting.LabelledThread(*case) for case in labelled],
             [adapting.JudgedThread(*case) for case in judged],
-            choose_device(settings.device),
             bars.track,
         )
     model = trained.saved()
@@ -56,7 +54,11 @@ def adapt(settings: Settings, out: Path | None) -> None:
         transact(engine, model_versions.add_version, model.name, folder, base.name)
     _print_report(report)
     print(f"Saved {model.name}, adapted from {base.name}.")
-    tell(f"Switch to it with `rumorwatch models use {model.name}`.")
+    if not all(
+        "after" in f and f["after"]["macro_f1"] >= f["before"]["macro_f1"] for f in report.values()
+    ):
+        tell("It has not been shown to be better, so more labels may be wiser than a switch.")
+    tell(f"`rumorwatch models use {model.name}` switches to it.")
 
 
 def _origin(connection: Connection) -> str | None:

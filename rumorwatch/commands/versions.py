@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
+from models.architectures import SHIPPED_MODEL
 from models.errors import RumorwatchError
 from rumorwatch.connections import connect_database
 from rumorwatch.scoring import configured_scorer
@@ -32,7 +33,7 @@ def use_version(settings: Settings, name: str) -> None:
     engine = _connect_unpinned(settings)
     stored = {version.name for version in transact(engine, model_versions.versions)}
     if name not in (SHIPPED, *stored):
-        name = _add_folder(settings, engine, name)
+        name = SHIPPED if _names_the_shipped(name) else _add_folder(settings, engine, name)
     transact(engine, model_versions.switch_to, None if name == SHIPPED else name)
     tell(f"The scorers now use {name}.")
 
@@ -49,6 +50,12 @@ def _connect_unpinned(settings: Settings) -> Engine:
             "versions; `rumorwatch models use FOLDER` takes its place."
         )
     return connect_database(settings)
+
+
+def _names_the_shipped(name: str) -> bool:
+    from models.files import read_model
+
+    return name == read_model(SHIPPED_MODEL).name
 
 
 def _add_folder(settings: Settings, engine: Engine, name: str) -> str:

@@ -39,6 +39,7 @@ class Signed(Body):
 
 class NewVerdict(Signed):
     target: str = Field(description=f"story/12, or a thread. {NAMING}")
+    on_story: bool = Field(False, description="Judge the whole story that the thread is in now.")
     verdict: Verdict | None = Field(description="Null withdraws the one in force.")
 
 
@@ -48,7 +49,7 @@ class NewLabel(Signed):
 
 
 class Merge(Body):
-    stories: list[str] = Field(min_length=2, description="Each as story/12, or by a thread in it.")
+    stories: list[str] = Field(description="Two or more, each as story/12, or by a thread in it.")
 
 
 class Split(Body):
@@ -118,7 +119,7 @@ def health(request: Request) -> dict[str, Any]:
 
 @router.post("/verdicts")
 def record_verdict(connection: Writer, new: NewVerdict) -> Done:
-    subject = judgments.judge(connection, new.target, new.verdict, new.signature)
+    subject = judgments.judge(connection, new.target, new.verdict, new.signature, new.on_story)
     return Done(message=f"Verdict {'recorded' if new.verdict else 'withdrawn'}.", subject=subject)
 
 

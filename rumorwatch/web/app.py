@@ -68,7 +68,8 @@ def _explained(request: Request, error: Exception) -> Response:
         status, reason = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        status, reason = 422, f"{first['loc'][-1]}: {first['msg']}."
+        field = [part for part in first["loc"] if isinstance(part, str)][-1]
+        status, reason = 422, f"{field}: {first['msg']}."
     else:
         status = (
             503 if isinstance(error, DBAPIError) else 404 if isinstance(error, NotFound) else 400

@@ -19,6 +19,8 @@ from stream.messages import thread_path
 
 STATIC = Path(__file__).parent / "static"
 WEB_LINK = re.compile(r"https?://[^\s<>\"\\\x00-\x1f]+", re.IGNORECASE)
+# It has only whole pairs of brackets, and leaves the sentence its punctuation.
+LINK_IN_PROSE = re.compile(r"(https?://(?:[^\s<>\"()]|\([^\s<>\"()]*\))+(?<![.,;:!?'\]]))", re.I)
 N_SHADES = 3
 
 
@@ -45,7 +47,7 @@ def polyline(shares: Sequence[float]) -> str:
 
 
 def pieces_with_links(text: str) -> Iterator[tuple[str, bool]]:
-    for number, piece in enumerate(re.split(f"({WEB_LINK.pattern})", text)):
+    for number, piece in enumerate(LINK_IN_PROSE.split(text)):
         yield piece, bool(number % 2)
 
 

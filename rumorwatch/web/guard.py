@@ -62,13 +62,13 @@ class Guard:
         if self._is_let_in(request) or path == "/api/session" or path.startswith("/static/"):
             return None
         if path.startswith("/api/"):
-            return _refuse(401, "Send the desk's token as `Authorization: Bearer TOKEN`.")
+            return _refuse(401, "Reload to sign in, or send `Authorization: Bearer TOKEN`.")
         return HTMLResponse(draw("login"), 401)
 
     def _is_let_in(self, request: Request) -> bool:
         return (
             not self.address.token
-            or self.is_token(request.headers.get("authorization", "").removeprefix("Bearer "))
+            or self.is_token(request.headers.get("authorization", "").partition(" ")[2])
             or _same(request.cookies.get(COOKIE, ""), self.session)
         )
 

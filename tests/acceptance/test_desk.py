@@ -58,13 +58,13 @@ def test_from_the_queue_to_a_verdict_while_a_replay_is_running(app, desk, page, 
         expect(page.locator("#evidence mark").first).to_be_visible()
 
         page.get_by_label("False", exact=True).check()
-        page.get_by_label("Source or reason").fill("Police log https://example.org/log")
+        page.get_by_label("Source or reason").fill("Police log (https://example.org/log).")
         shown = page.locator("#claim").inner_text()
         expect(page.locator("#claim")).not_to_have_text(shown, use_inner_text=True)
         page.get_by_label("Your name").fill("night desk")
         page.keyboard.press("Enter")
         expect(page.locator("#claim")).to_contain_text("Verdict: False")
-        expect(page.get_by_role("link", name="https://example.org/log")).to_be_visible()
+        expect(page.get_by_role("link", name="https://example.org/log", exact=True)).to_be_visible()
 
         page.get_by_role("slider").press("Home")
         page.get_by_role("slider").press("ArrowRight")
@@ -78,8 +78,8 @@ def test_from_the_queue_to_a_verdict_while_a_replay_is_running(app, desk, page, 
     finally:
         running.terminate()
         running.wait()
-    recorded = "SELECT thread_id, verdict, analyst FROM analytics.verdicts"
-    assert query(app.engine, recorded) == [("siege", "false", "night desk")]
+    recorded = "SELECT verdict, analyst, story_id IS NOT NULL FROM analytics.verdicts"
+    assert query(app.engine, recorded) == [("false", "night desk", True)]
     [(_, alert)] = eventually(lambda: app.messages("rumorwatch.alerts"))
     assert alert["page_url"] == f"{desk}/thread?id=test/siege"
 
@@ -99,6 +99,14 @@ def test_merging_splitting_correcting_and_muting_at_phone_width(app, page, tmp_p
     page.get_by_role("link", name=claims["bank"]).click()
     page.get_by_role("button", name="Split this thread off").click()
     expect(page.get_by_text("No other thread makes this claim")).to_be_visible()
+
+    page.get_by_label("True", exact=True).check()
+    page.get_by_label("Source or reason").fill("The regulator")
+    page.get_by_label("Your name").fill("day desk")
+    page.get_by_role("button", name="Record verdict").click()
+    expect(page.locator("#claim")).to_contain_text("Verdict: True")
+    judged = "SELECT thread_id FROM analytics.threads WHERE verdict = 'true'"
+    assert column(app.engine, judged) == ["bank"]
 
     first = page.locator("#conversation .post").first
     first.get_by_text("Change stance").click()

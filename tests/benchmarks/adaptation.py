@@ -15,13 +15,10 @@ from models.datasets.reading import read_corpus
 from models.evaluation.metrics import f1_by_class, measure
 from models.progress import untracked
 from models.scores import STANCES
-from models.serving.loading import Models
-from models.serving.scorer import Scorer
 from models.streaming.model import Trained
 from models.streaming.network import StreamNetwork
-from models.streaming.serving import StreamModel
 from models.thread import build_threads
-from models.training.adapting import LabelledThread, stance_problem
+from models.training.adapting import LabelledThread, Rereader, stance_problem
 from models.training.examples import CPU
 from models.training.readers import Recipe
 from models.training.recipe import builder_for
@@ -32,25 +29,20 @@ def main(covid, work, *news):
     builder = builder_for(read_corpus(news, print), Recipe(1, 0, work, CPU, untracked))
     network = StreamNetwork(builder.config).eval()
     network.reader = builder.reader(builder.material, "")
-    model = StreamModel(Trained(network, None), CPU)
-
-    def read(threads):
-        states = Scorer(Models("", model, model, CPU)).score_all(threads, untracked)
-        return [state.memories[model] for state in states]
-
     labelled = [
         LabelledThread(thread, stances)
         for thread in build_threads(health.posts)
         if (stances := {id: health.stances[id] for id in thread.posts if id in health.stances})
     ]
-    written = read([example.thread for example in builder.material.written])
-    problem = stance_problem(labelled, read([case.thread for case in labelled]), written)
+    problem = stance_problem(labelled, Rereader(Trained(network, None), untracked))
     times = [t.posts[id].created_at.timestamp() for t, stances in labelled for id in stances]
     places = torch.tensor(times, dtype=torch.float64).argsort().argsort() / len(times)
+    [tested] = torch.where(places >= 0.6)
     for percent in range(0, 70, 10):
-        head, known = network.reader.stance, places < percent / 100
-        answers = problem.answers(problem.fit(head, known) if percent else head)
-        sides = [[STANCES[i] for i in side[places >= 0.6]] for side in (problem.labels, answers)]
+        known = places < percent / 100
+        reader = problem.fit(network.reader, known) if percent else network.reader
+        answers = problem.said(reader, tested).argmax(1)
+        sides = [[STANCES[i] for i in side] for side in (problem.labels[tested], answers)]
         scores = f"{measure('macro_f1', *sides):.3f} {f1_by_class(*sides, STANCES)}"
         print(f"{percent}%: {known.sum():,} labels, {len(sides[0]):,} tested, {scores}", flush=True)
 

@@ -1,6 +1,6 @@
 import re
 
-from tests.builders import claim_thread, edit, post
+from tests.builders import claim_thread, edit, post, scored_from_scratch, scorer_of
 from tests.sql import column, query
 
 # Slang that the shipped model does not take for a denial.
@@ -55,3 +55,20 @@ def test_an_adapted_version_learns_and_can_be_switched_to_and_rolled_back(pipeli
 def test_a_folder_that_is_no_model_is_not_switched_to(command, tmp_path):
     assert "Cannot read the model file" in command("models", "use", str(tmp_path), expect=1)
     assert command("models") == "* shipped\n"
+
+
+def test_one_judged_story_does_not_decide_its_topic(pipeline, command, tmp_path):
+    pipeline.feed(*(p for n in range(5) for p in claim_thread(f"t{n}", "The Harlow dam has burst")))
+    command("verdict", "t0", "false", "--story")
+    command("train", "--adapt", "--out", str(tmp_path / "adapted"))
+    others = [
+        post("same", text="The Harlow dam has burst"),
+        post("near", text="The dam reopens today"),
+    ]
+    before, after = (
+        {id: state.score().latest.probabilities.p_false for id, state in states.items()}
+        for scorer in (pipeline.scorer, scorer_of(tmp_path / "adapted"))
+        for states in [scored_from_scratch(scorer, others)]
+    )
+    assert after["same"] > before["same"] + 0.05
+    assert after["near"] < before["near"] + 0.15

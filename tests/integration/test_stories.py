@@ -94,14 +94,33 @@ def test_a_verdict_on_a_story_reaches_later_threads_and_subscribers(news, comman
     assert "verdict: false" in command("stories")
 
 
+@pytest.mark.parametrize("scope", [[], ["--story"]], ids=["thread", "story"])
+@pytest.mark.parametrize(
+    ("change", "stands"),
+    [
+        (edit("a", CLAIMS["a"] + "!!"), True),
+        (edit("a", CLAIMS["denial"]), False),
+        (delete("a"), False),
+    ],
+    ids=["reworded", "reversed", "deleted"],
+)
+def test_a_verdict_lasts_as_long_as_its_claim(pipeline, command, scope, change, stands):
+    pipeline.feed(*claim_thread("a", CLAIMS["a"]))
+    command("verdict", "a", "false", *scope)
+    pipeline.feed(change, *claim_thread("no", CLAIMS["denial"]))
+    assert column(pipeline.engine, "SELECT is_current FROM analytics.verdicts") == [stands]
+    assert by_thread(pipeline, "verdict")["no"] is None
+    assert by_thread(pipeline, "story_p_false")["no"] < 0.9
+
+
 def test_merging_carries_a_verdict_and_splitting_leaves_it_behind(news, command):
     old_name = f"story/{by_thread(news, 'story_id')['other']}"
     command("verdict", old_name, "true")
-    command("verdict", "denial", "false", "--story")
+    command("verdict", "denial", "false")
     assert "verdicts differ" in command("stories", "merge", old_name, "denial", expect=1)
     command("stories", "merge", old_name, "a")
     command("stories", "split", "b")
-    news.feed(edit("b", CLAIMS["a"]))
+    news.feed(edit("b", CLAIMS["b"] + "!"))
     assert stories(news) == [["a", "other"], ["b"], ["denial"]]
     assert by_thread(news, "verdict") == {
         "a": "true",
@@ -119,7 +138,7 @@ def test_merging_carries_a_verdict_and_splitting_leaves_it_behind(news, command)
         (["verdict", "nowhere", "true"], "no post nowhere"),
         (["verdict", "a", "none"], "no verdict of its own"),
         (["verdict", "a", "true", "--by", " "], "who you are"),
-        (["stories", "merge", "a", "b"], "one story already"),
+        (["stories", "merge", "a", "b"], "two different stories"),
         (["stories", "split", "other"], "all of story/"),
     ],
 )
@@ -139,3 +158,8 @@ def test_a_story_pages_once_and_a_judged_thread_not_at_all(pipeline, command):
     withheld = dict(query(pipeline.engine, "SELECT thread_id, withheld FROM analytics.alerts"))
     assert withheld == {"a": None, "b": "story", "judged": "verdict"}
     assert column(pipeline.engine, "SELECT count(*) FROM analytics.deliveries") == [1]
+
+    command("stories", "split", "b")
+    pipeline.feed(disputed("b", 11, 11, recently())[-1])
+    transact(pipeline.engine, route, [receiver])
+    assert column(pipeline.engine, "SELECT count(*) FROM analytics.deliveries") == [2]

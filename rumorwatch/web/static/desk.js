@@ -8,7 +8,12 @@ let isPressing = false;
 let newestRequest = 0;
 let toastTimer;
 
-const isInUse = (region) => isPressing || region.querySelector("details[open], :checked");
+// What a reader is in the middle of is not redrawn under them.
+function isInUse(region) {
+  const selection = getSelection();
+  const isSelected = !selection.isCollapsed && selection.containsNode(region, true);
+  return isSelected || region.querySelector("details[open], :checked");
+}
 
 async function refresh(evenInUse = false) {
   const request = ++newestRequest;
@@ -27,13 +32,18 @@ async function refresh(evenInUse = false) {
     return;
   }
   const focused = document.activeElement.closest("details")?.firstElementChild ?? document.activeElement;
+  let isHeld = false;
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const region = byId(fresh.id);
-    if (evenInUse || (drawn.get(fresh.id) !== fresh.innerHTML && !isInUse(region))) {
+    const isStale = drawn.get(fresh.id) !== fresh.innerHTML;
+    if (evenInUse || (isStale && !isPressing && !isInUse(region))) {
       drawn.set(fresh.id, fresh.innerHTML);
       region.replaceChildren(...fresh.childNodes);
-    }
+    } else isHeld ||= isStale;
   }
+  byId("held").hidden = !isHeld;
+  document.title = page.title;
+  byId("verdict-form")?.toggleAttribute("hidden", page.getElementById("verdict-form").hidden);
   if (!focused.isConnected) byId(focused.id)?.focus({ preventScroll: true });
 }
 
@@ -58,14 +68,13 @@ function bodyOf(form, submitter) {
     if (name.endsWith("[]")) body[name.slice(0, -2)].push(value);
     else body[name] = value || null;
   }
-  if (body.analyst) localStorage.analyst = body.analyst;
-  if ("analyst" in body) body.analyst = localStorage.analyst ?? "desk";
+  if (body.analyst === null) body.analyst = localStorage.analyst ?? prompt("Your name, for the record") ?? "";
   return body;
 }
 
 function recallName() {
   const field = document.querySelector("input[name=analyst][required]");
-  if (field) field.value = localStorage.analyst ?? "";
+  if (field) field.value ||= localStorage.analyst ?? "";
 }
 
 document.addEventListener("submit", async (event) => {
@@ -76,14 +85,16 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = "true";
   if (form.dataset.busy) say(form.dataset.busy);
   try {
+    const body = bodyOf(form, event.submitter);
     const response = await fetch(`/api/${form.dataset.api}`, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(bodyOf(form, event.submitter)),
+      body: JSON.stringify(body),
     });
     const answer = await response.json();
     if (!response.ok) return say(answer.detail, true);
     if (form.dataset.api === "session") return location.reload();
+    if (body.analyst) localStorage.analyst = body.analyst;
     say(answer.message);
     form.reset();
     recallName();
@@ -105,6 +116,12 @@ document.addEventListener("change", ({ target }) => {
   refresh();
 });
 
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll("details[open]")) menu.open = menu === except;
+}
+
+document.addEventListener("click", ({ target }) => closeMenus(target.closest("details")));
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus());
 document.addEventListener("pointerdown", () => (isPressing = true), true);
 for (const type of ["pointerup", "pointercancel", "pointerleave", "contextmenu"]) {
   document.documentElement.addEventListener(type, () => (isPressing = false), type !== "pointerleave");
