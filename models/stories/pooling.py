@@ -1,14 +1,14 @@
 """A story's figures: its threads' own, pooled, and moved by verdicts on claims like theirs."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from models.scores import VERDICTS, Probabilities, Verdict
+from models.scores import VERACITIES, VERDICTS, Probabilities, Verdict
 from models.stories.claims import Claim
 from models.stories.grouping import MIN_COSINE
 from models.stories.settings import StorySettings
@@ -66,14 +66,20 @@ def precedents(claims: Sequence[Claim], judged: Sequence[Judged]) -> Array:
     return counts
 
 
-def terms(members: Sequence[Member], counts: Array) -> tuple[Terms, Terms]:
-    """For not a rumor against a rumor, and for veracity. An account's threads count as one."""
+def summed(members: Iterable[Member]) -> Array:
+    """How many accounts there are, then the sums of their log-shares. An account counts once."""
     by_speaker = defaultdict(list)
     for speaker, (p_rumor, *veracity) in members:
         p_rumor = 0.5 if p_rumor is None else p_rumor
         by_speaker[speaker].append([1 - p_rumor, p_rumor, *veracity])
-    shares = [np.sum(own, axis=0) / len(own) if own[1:] else own[0] for own in by_speaker.values()]
-    mean = np.log(np.clip(shares, 1e-6, None)).mean(0)
+    shares = [np.mean(own, axis=0) if own[1:] else own[0] for own in by_speaker.values()]
+    logs = np.log(np.reshape(shares, (-1, 2 + len(VERACITIES))).clip(min=1e-6))
+    return np.array([len(logs), *logs.sum(0)])
+
+
+def terms(sums: Array, counts: Array) -> tuple[Terms, Terms]:
+    """For not a rumor against a rumor, and for veracity."""
+    mean = sums[1:] / sums[0]
     # The last kind of verdict is not_rumor.
     rumor_counts = np.stack([counts[:, -1], counts[:, :-1].sum(1)])
     return (
@@ -82,11 +88,13 @@ def terms(members: Sequence[Member], counts: Array) -> tuple[Terms, Terms]:
     )
 
 
-def pool(members: Sequence[Member], counts: Array, settings: StorySettings) -> Probabilities:
-    """One thread with no verdict near it keeps its own figures."""
-    if len(members) == 1 and not counts.any():
+def pool(
+    members: Sequence[Member], counts: Array, settings: StorySettings, rest: Array | int = 0
+) -> Probabilities:
+    """`rest` is further accounts, `summed`. A lone thread with no verdict near stays as it is."""
+    if len(members) == 1 and not (counts.any() or np.any(rest)):
         return members[0].probabilities
-    rumor, veracity = terms(members, counts)
+    rumor, veracity = terms(summed(members) + rest, counts)
     has_rumor = any(member.probabilities.p_rumor is not None for member in members)
     p_rumor = rumor.shares(settings.rumor)[1] if has_rumor else None
     return Probabilities(p_rumor, *veracity.shares(settings.veracity))

@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from models.scores import VERACITIES, Assessment, Point, Probabilities, Verdict, assess_figures
-from models.stories.pooling import Array, Member, pool
+from models.stories.pooling import Array, Member, pool, summed
 from models.stories.settings import StorySettings
 
 # These come from a thread's language and size, and not from its figures.
@@ -28,7 +29,14 @@ class Standing:
     settings: StorySettings
 
     def pooled(self, own: Probabilities) -> Probabilities:
-        return pool([*self.others, Member(self.speaker, own)], self.precedents, self.settings)
+        alike, rest = self._others_by_account
+        return pool([*alike, Member(self.speaker, own)], self.precedents, self.settings, rest)
+
+    @cached_property
+    def _others_by_account(self) -> tuple[list[Member], Array]:
+        """This account's threads, and the sums of the rest, once for all of a rescore's points."""
+        alike = [member for member in self.others if member.speaker == self.speaker]
+        return alike, summed(member for member in self.others if member.speaker != self.speaker)
 
     def believed(self, point: Point) -> Point:
         """The thread's point with the figures that outrank its own."""

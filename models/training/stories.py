@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from models.scores import VERACITIES, Probabilities, Verdict
 from models.stories.claims import Claim, comparable
 from models.stories.grouping import ClaimIndex, affinities, choose_story
-from models.stories.pooling import N_CLAIMS_WEIGHED, Judged, Member, precedents, terms
+from models.stories.pooling import N_CLAIMS_WEIGHED, Judged, Member, precedents, summed, terms
 from models.stories.settings import Grouping, StorySettings
 from models.training.balance import evening_out
 from models.training.calibration import fit_weights
@@ -152,7 +152,7 @@ def _fit_precedents(head: int, cases: Sequence[InStory]) -> list[float]:
     cases = [case for case in cases if case.thread.example.is_rumor or not head]
     examples = [case.thread.example for case in cases]
     labels = np.array([e.veracity if head else int(bool(e.is_rumor)) for e in examples])
-    by_case = (terms(case.members, case.precedents)[head] for case in cases)
+    by_case = (terms(summed(case.members), case.precedents)[head] for case in cases)
     means, counts = map(np.array, zip(*by_case, strict=True))
     weights = evening_out([example.event for example in examples])
     return fit_weights(counts, labels, weights, means, least=[0] * counts.shape[2])
