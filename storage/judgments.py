@@ -47,11 +47,8 @@ def judge(
     lock_stories(connection)
     if on_story or story_number(name):
         story_id = _story_named(connection, name)
-        keys, subject, name = (
-            _keys(connection, [story_id]),
-            {"story_id": story_id},
-            f"story/{story_id}",
-        )
+        keys, subject = _keys(connection, [story_id]), {"story_id": story_id}
+        name = f"story/{story_id}"
     else:
         key, story_id = _placed(connection, thread := find_thread(connection, name))
         keys, subject, name = [key], {"thread_key": key}, str(thread)
@@ -88,10 +85,8 @@ def merge_stories(connection: Connection, names: Collection[str]) -> int:
     told = {row.story_id: row.verdict for row in held}
     for id in ids:
         # A story of one thread is judged when that thread is.
-        if len(own := _keys(connection, [id])) == 1 and (
-            sole := verdicts_in_force(connection, own)
-        ):
-            told[id] = sole[own[0]]
+        if len(own := _keys(connection, [id])) == 1:
+            told.update((id, sole) for sole in verdicts_in_force(connection, own).values())
     if len(set(told.values())) > 1:
         each = " and ".join(f"story/{id} is {verdict}" for id, verdict in told.items())
         raise RumorwatchError(f"Their verdicts differ: {each}. Change or withdraw one first.")

@@ -1,26 +1,22 @@
 """The scorer's work on stories: placing new claims, and keeping the pooled figures current."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from sqlalchemy import Connection, Engine
 
 from models.post import Post
-from models.scores import Probabilities
 from models.serving.scorer import Scorer
 from models.serving.state import ThreadState
 from models.stories.claims import Claim, comparable
 from models.stories.grouping import MAX_INDEXED, ClaimIndex, affinities, choose_story
-from models.stories.pooling import Array, pool, precedents
-from models.stories.standing import Standing, assess_story
+from models.stories.pooling import Array, precedents
+from models.stories.standing import Standing
 from models.thread import Thread
 from storage import claims, stories
 from storage.claims import Placed
 from storage.database import transact, use_indexes
-from storage.stories import StoryThread
-from storage.tables import CROWD_COLUMNS
-from stream.alerts.crowd import GROWTH_WINDOW
+from stream.story_rows import story_row
 
 CLAIMS_PER_BACKFILL = 64
 
@@ -121,15 +117,12 @@ class StoryKeeper:
 
     def _claims_of(self, states: Mapping[int, ThreadState]) -> dict[int, Claim]:
         """Oldest first."""
-        sources = {key: state.thread.timeline[0] for key, state in states.items()}
-        in_order = sorted(sources, key=lambda key: (sources[key].created_at, sources[key].id))
-        vectors = self.scorer.claim_vectors([states[key] for key in in_order]) if states else []
-        return {
-            key: Claim.of(source.text, source.created_at, comparable(source, vector))
-            for key, source, vector in zip(
-                in_order, map(sources.__getitem__, in_order), vectors, strict=True
-            )
-        }
+        vectors = self.scorer.claim_vectors([*states.values()]) if states else []
+        found = {}
+        for (key, state), vector in zip(states.items(), vectors, strict=True):
+            source = state.thread.timeline[0]
+            found[key] = Claim.of(source.text, source.created_at, comparable(source, vector))
+        return dict(sorted(found.items(), key=lambda item: (item[1].time, item[0])))
 
     def _group(self, connection: Connection, new: Mapping[int, Claim]) -> dict[int, Placed]:
         near, in_round = {}, ClaimIndex(len(new))
@@ -177,39 +170,16 @@ class StoryKeeper:
         if story_ids:
             threads = stories.scored_threads(connection, story_ids)
             counts = stories.stored_precedents(connection, story_ids)
-            rows = [{"id": id} | self._figures(threads[id], counts[id]) for id in story_ids]
+            rows = [
+                {"id": id} | story_row(threads[id], counts[id], self.settings) for id in story_ids
+            ]
             stories.store_stories(connection, rows)
-
-    def _figures(self, threads: list[StoryThread], counts: Array) -> dict[str, Any]:
-        sizes = {"n_threads": len(threads), "n_posts": sum(thread.n_posts for thread in threads)}
-        sizes |= _crowd(threads)
-        if not threads:
-            blank = "lead_key", "event_time", "assessment", *Probabilities._fields
-            return sizes | dict.fromkeys(blank)
-        figures = pool([thread.member for thread in threads], counts, self.settings)
-        return sizes | {
-            "lead_key": max(threads, key=lambda thread: (thread.n_posts, -thread.key)).key,
-            "event_time": max(thread.event_time for thread in threads),
-            "assessment": assess_story([thread.assessment for thread in threads], figures),
-            **figures._asdict(),
-        }
 
     def _follow(self, connection: Connection) -> None:
         """Index the claims that any scorer has placed since."""
         for seq, key, vector in claims.vectors_after(connection, self.indexed_seq):
             self.index.add(key, vector)
             self.indexed_seq = seq
-
-
-def _crowd(threads: list[StoryThread]) -> dict[str, int]:
-    """Summed over the threads, less the growth of those that had gone quiet."""
-    totals = Counter(dict.fromkeys(CROWD_COLUMNS, 0))
-    latest = max((thread.event_time for thread in threads), default=None)
-    for thread in threads:
-        counts = dict(zip(CROWD_COLUMNS, thread.crowd, strict=True))
-        is_quiet = latest and latest - thread.event_time > GROWTH_WINDOW
-        totals.update(counts | {"growth": 0} if is_quiet else counts)
-    return totals
 
 
 def _alone(source: Post) -> Thread:

@@ -16,6 +16,7 @@ from models.thread import build_threads
 from stream.events import format_event
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
+SIEGE = "Unconfirmed reports say that a gunman has taken hostages at the station"
 TEXTS = [
     "Reports say the bridge has collapsed",
     "Is there a source for this?",
@@ -48,9 +49,8 @@ def conversation(name, n_posts, seed=0, hints=True):
     return posts
 
 
-def disputed(name, n_denials=10, n_authors=10, start=NOON):
+def disputed(name, n_denials=10, n_authors=10, start=NOON, claim=SIEGE):
     """A rumor that the shipped model and the default rule both take for one."""
-    claim = "Unconfirmed reports say that a gunman has taken hostages at the station"
     posts = [post(name, text=claim, url=f"https://example.org/{name}")]
     for i in range(1, n_denials + 1):
         details = {"author_id": f"a{i % n_authors}", "url": f"https://example.org/{name}/{i}"}

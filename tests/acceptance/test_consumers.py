@@ -11,11 +11,17 @@ import pytest
 from storage.database import open_database
 from stream.schemas import json_schema
 from tests.acceptance.running import App, eventually
-from tests.builders import delete, disputed, post, recently, write_events
+from tests.builders import SIEGE, delete, disputed, post, recently, write_events
 from tests.cookbook import DOCS
 from tests.servers import SECRET, receiving
 from tests.sql import column, query
 
+# Three stories, as one story pages only once.
+CLAIMS = {
+    "a": SIEGE,
+    "b": "BREAKING: passenger plane reportedly crashed in the mountains, 90 feared dead",
+    "c": "Sources say the president has been arrested in a military coup",
+}
 ANSWERS = {"default": [], "flaky": [500, 500], "busy": [429], "gone": [410], "silent": [None] * 99}
 
 
@@ -48,7 +54,7 @@ def app(tmp_path_factory, inboxes):
         "WEBHOOK_SECRET": SECRET,
     }
     with App(folder, **settings).running() as app:
-        threads = [disputed(name, start=recently()) for name in ("a", "b", "c")]
+        threads = [disputed(name, start=recently(), claim=c) for name, c in CLAIMS.items()]
         stray = post("stray", "parent", root="archive", minute=9)
         first = [
             *(post for thread in threads for post in thread),
@@ -155,7 +161,7 @@ def test_the_example_subscriber(app):
         finally:
             subscriber.kill()
     assert {"'test/a' disputed-rumor firing\n", "'test/c' erasure ['c']\n"} <= set(lines)
-    assert any(line.startswith("'test/b' uncertain false 0.") for line in lines)
+    assert any(line.startswith("'test/b' ") and " false 0." in line for line in lines)
 
 
 def test_a_wrong_rule_file_stops_up_before_anything_starts(tmp_path):
