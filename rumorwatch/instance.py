@@ -1,7 +1,6 @@
 """One running rumorwatch: its servers and a worker for each role."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from rumorwatch.embedded.kafka import EmbeddedKafka
 from rumorwatch.embedded.postgres import EmbeddedPostgres
 from rumorwatch.home import Home
 from rumorwatch.ports import free_port, is_free
-from rumorwatch.settings import ROLES, WEB_ROLE, Settings
+from rumorwatch.settings import OWN_COMMAND, ROLES, WEB_ROLE, Settings
 from rumorwatch.signals import ignore_stop_signals, interrupt_on_stop_signals
 from rumorwatch.supervisor import Program, Supervisor
 from rumorwatch.terminal import tell
@@ -110,7 +109,5 @@ def _web_port(home: Home) -> int:
 
 
 def _role_program(role: str, settings: Settings, desk: Address) -> Program:
-    # -P keeps the working folder off the import path, where it could hold someone's models.py.
-    command = [sys.executable, "-P", "-m", "rumorwatch", "run", role]
     environment = os.environ | settings.as_environment() | desk.as_environment()
-    return Program(role, command, {"env": environment})
+    return Program(role, [*OWN_COMMAND, "run", role], {"env": environment})

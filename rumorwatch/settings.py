@@ -1,6 +1,7 @@
 """Settings, all of which come from RUMORWATCH_* environment variables."""
 
 import os
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,8 @@ import platformdirs
 ROLES = ("ingest", "scorer", "relay")
 # The pipeline is ready without it.
 WEB_ROLE = "web"
+# Starts a child. -P keeps the working folder, which could hold a models.py, off the import path.
+OWN_COMMAND = (sys.executable, "-P", "-m", "rumorwatch")
 
 
 @dataclass(frozen=True)

@@ -93,8 +93,8 @@ def points_after(connection: Connection, ref: ThreadRef, seq: int) -> Sequence[R
 
 
 def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
-    def rows(query: str, **parameters: Any) -> Sequence[RowMapping]:
-        return rows_of(connection, query, **ref._asdict(), **parameters)
+    def rows(query: str) -> Sequence[RowMapping]:
+        return rows_of(connection, query, **ref._asdict())
 
     score = thread_score(connection, ref)
     stances = rows(f"SELECT post_id, stance FROM analytics.posts {IN_THREAD}")

@@ -22,7 +22,7 @@ from stream.announce import announce
 from stream.cached_thread import CachedThread
 from stream.story_keeper import StoryKeeper
 
-# A post takes about 6 kB. A thread that has been dropped is encoded again when it next changes.
+# A thread that has been dropped is encoded again when it next changes.
 MAX_CACHED_POSTS = 60_000
 # A round takes no further thread once it has this much to score.
 BATCHES_PER_ROUND = 16

@@ -24,6 +24,11 @@ VERACITY_COLUMNS = [
 STANCE_COLUMNS = [("stance", np.int64)]
 
 
+def input_columns(reading_width: int) -> list[Any]:
+    """What every model's rows begin with."""
+    return [("vector", np.float32, (reading_width,)), ("parent", np.int64), ("time_bin", np.int64)]
+
+
 @dataclass(frozen=True, slots=True)
 class Reading:
     """A post as encoded alone."""
@@ -41,13 +46,8 @@ class Memory:
         self.thread = thread
         self.readings: dict[str, Reading] = {}
         self.voices = Voices()
-        inputs = [
-            ("vector", np.float32, (model.reading_width,)),
-            ("parent", np.int64),
-            ("time_bin", np.int64),
-        ]
         # One row per timeline position, valid up to `thread.n_settled`.
-        self.rows = np.zeros(0, dtype=[*inputs, *model.columns])
+        self.rows = np.zeros(0, dtype=[*input_columns(model.reading_width), *model.columns])
 
     @property
     def claim(self) -> NDArray[np.float32]:

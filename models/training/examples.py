@@ -10,6 +10,7 @@ from torch import Tensor
 
 from models.datasets.corpus import Corpus
 from models.scores import STANCES, VERACITIES, Stance
+from models.serving.model import input_columns
 from models.streaming.cues import cues_of
 from models.streaming.layout import READER_COLUMNS, make_exchange
 from models.streaming.reader import PostReader
@@ -80,8 +81,7 @@ def read_rows(
     reader: PostReader, examples: Sequence[Example], vectors: Tensor
 ) -> list[NDArray[np.void]]:
     """Each thread's rows as the scorer lays them out, from the vectors of all their posts."""
-    inputs = [("vector", np.float32, vectors.shape[1]), ("parent", int), ("time_bin", int)]
-    table = np.zeros(len(vectors), [*inputs, *READER_COLUMNS])
+    table = np.zeros(len(vectors), [*input_columns(vectors.shape[1]), *READER_COLUMNS])
     table["vector"] = vectors
     threads = np.split(table, np.cumsum([len(example.parents) for example in examples[:-1]]))
     device = reader.stance.role.weight.device

@@ -39,7 +39,7 @@ class Material:
         """Of use only where there are non-rumors to tell apart."""
         return self.written if any(e.is_rumor is False for e in self.threads) else []
 
-    def without(self, event: str | None) -> Self:
+    def without(self, event: str) -> Self:
         parts = (self.threads, self.stance, self.held_out_stance, self.written)
         return type(self)(*([e for e in part if e.event != event] for part in parts))
 

@@ -121,12 +121,12 @@ def _teach(
         reader.train()
         for batch in states.track(epoch, f"Training stance {scope}, epoch {number}"):
             vectors, _ = reader.pool(*states.padded(lesson.texts[0] for lesson in batch))
-            descent.step(lesson_loss(reader, batch, exchange_of(batch, vectors, answered)))
+            descent.step(_lesson_loss(reader, batch, _exchange_of(batch, vectors, answered)))
     # Rounded as it will be stored, so that what is measured is what is served.
     return reader.half().float().eval()
 
 
-def exchange_of(
+def _exchange_of(
     lessons: Sequence[Lesson], vectors: Tensor, answered: dict[str, Tensor]
 ) -> Exchange:
     positions = np.array([lesson.position for lesson in lessons])
@@ -139,7 +139,7 @@ def exchange_of(
     return Exchange(vectors, *(part.to(vectors.device) for part in context))
 
 
-def lesson_loss(reader: PostReader, lessons: Sequence[Lesson], exchange: Exchange) -> Tensor:
+def _lesson_loss(reader: PostReader, lessons: Sequence[Lesson], exchange: Exchange) -> Tensor:
     targets, offsets = exchange.vectors.new_tensor(
         np.array([(lesson.target, lesson.offset) for lesson in lessons])
     ).unbind(1)

@@ -4,11 +4,10 @@ import ipaddress
 import os
 import socket
 import subprocess
-import sys
 from urllib.parse import urlsplit
 
 from models.errors import RumorwatchError
-from rumorwatch.settings import Settings, setting
+from rumorwatch.settings import OWN_COMMAND, Settings, setting
 from stream.sources.links import parse_link, server_address
 
 TIMEOUT_S = 120
@@ -19,7 +18,7 @@ def fetch_conversation(settings: Settings, url: str) -> str:
     if server := parse_link(url).server:
         _check_public(server)
     # A process of its own can be stopped, however a platform stalls.
-    command = [sys.executable, "-P", "-m", "rumorwatch", "track", "--once", "--", url.strip()]
+    command = [*OWN_COMMAND, "track", "--once", "--", url.strip()]
     try:
         done = subprocess.run(
             command,
