@@ -93,29 +93,34 @@ class AttentionLayer(nn.Module):
         queries, keys_values = self.query(normed), self.key_value(normed)
         table = keys_values if context is None else torch.cat([context, keys_values])
         parts = [self.attend(queries, table, block) for block in layout.blocks]
-        rows = rows + self.output(layout.flatten([mixed for mixed, _ in parts]))
+        rows = self.output(layout.flatten([mixed for mixed, _ in parts])).add_(rows)
         weights = [block_weights for _, block_weights in parts]
-        return Attended(rows + self.feed_forward(rows), keys_values, weights)
+        return Attended(self.feed_forward(rows).add_(rows), keys_values, weights)
 
     def attend(self, queries: Tensor, keys_values: Tensor, block: Block) -> tuple[Tensor, Tensor]:
         """Return the mixed values, [groups, queries, width], and the attention weights."""
-        queries = self._by_head(F.embedding(block.queries, queries))
-        keys, values = map(self._by_head, F.embedding(block.keys, keys_values).chunk(2, dim=-1))
-        queries = queries / queries.shape[-1] ** 0.5
+        queries = self._by_head(queries, block.queries)
+        keys, values = (self._by_head(keys_values, block.keys, half) for half in (0, 1))
         scores = queries @ keys.mT
         # There are few relations, so a query meets each one's vector once, not once per key.
         relations = None if block.relations is None else block.relations[:, None].expand_as(scores)
         if relations is not None:
-            scores = scores + (queries @ self.relation_keys.T).gather(-1, relations)
-        weights = scores.masked_fill(~block.visible[:, None, None], -torch.inf).softmax(-1)
+            scores += (queries @ self.relation_keys.T).gather(-1, relations)
+        padding = torch.where(block.visible, 0, -torch.inf)[:, None, None]
+        weights = padding.add(scores, alpha=queries.shape[-1] ** -0.5).softmax(-1)
         mixed = weights @ values
         if relations is not None:
             shares = weights.new_zeros(*weights.shape[:-1], len(self.relation_values))
-            mixed = mixed + shares.scatter_add(-1, relations, weights) @ self.relation_values
+            shares = shares.scatter_add_(-1, relations, weights).flatten(0, 2)
+            mixed.view(len(shares), -1).addmm_(shares, self.relation_values)
         return mixed.transpose(1, 2).flatten(2), weights
 
-    def _by_head(self, rows: Tensor) -> Tensor:
-        return torch.unflatten(rows, -1, (self.n_heads, -1)).transpose(1, 2)
+    def _by_head(self, table: Tensor, rows: Tensor, part: int = 0) -> Tensor:
+        """[groups, heads, rows, head width] in one copy. Each `part` of a row holds every head."""
+        head_width = self.relation_keys.shape[1]
+        heads = torch.arange(self.n_heads, device=rows.device) + part * self.n_heads
+        pieces = rows[:, None] * (table.shape[1] // head_width) + heads[:, None]
+        return F.embedding(pieces, table.reshape(-1, head_width))
 
 
 def sinusoids(n_positions: int, width: int) -> Tensor:

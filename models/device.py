@@ -1,5 +1,8 @@
 """Where the networks run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from models.errors import RumorwatchError
@@ -17,3 +20,13 @@ def choose_device(name: str | None) -> torch.device:
         raise RumorwatchError(
             f"The device {name!r} is not available here; set RUMORWATCH_DEVICE to cpu or unset it."
         ) from error
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(n_threads)

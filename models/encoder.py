@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -31,11 +33,7 @@ LAYER_PARTS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Tokens:
-    ids: list[int]
-    # For each token, the character span of the word that it is part of.
-    words: list[tuple[int, int]]
+Tokens = list[int]
 
 
 class Encoder:
@@ -53,20 +51,24 @@ class Encoder:
         # A post that says "[SEP]" is only saying it.
         self.tokenizer.encode_special_tokens = True
 
-    def tokenize(self, text: str) -> Tokens:
-        text = text[:MAX_CHARACTERS]
-        link_ends = {link.start(): link.end() for link in LINK.finditer(text)}
-        # Handles and addresses say nothing that carries to other events. Padding keeps offsets.
-        text = LINK.sub(lambda link: "link".ljust(len(link[0])), text)
-        text = MENTION.sub(lambda mention: " " * len(mention[0]), text)
-        encoding = self.tokenizer.encode(text)
+    def tokenize(self, texts: Iterable[str]) -> list[Tokens]:
+        return [post.ids for post in self.tokenizer.encode_batch_fast([*map(_masked, texts)])]
+
+    def word_spans(self, text: str) -> list[tuple[int, int]]:
+        """For each token between the first and the last, the characters of its whole word."""
+        link_ends = {link.start(): link.end() for link in LINK.finditer(text[:MAX_CHARACTERS])}
+        encoding = self.tokenizer.encode(_masked(text))
         words = [word for word in encoding.word_ids if word is not None]
         spans = (encoding.word_to_chars(word) or (0, 0) for word in words)
-        return Tokens(encoding.ids, [(start, link_ends.get(start, end)) for start, end in spans])
+        return [(start, link_ends.get(start, end)) for start, end in spans]
 
     def encode(self, batch: Sequence[Tokens], depth: int) -> tuple[Tensor, Tensor]:
         """The padded [posts, tokens, width] states after so many layers, and their mask."""
-        ids, mask = (part.to(self.device) for part in pad([torch.tensor(t.ids) for t in batch]))
+        lengths = np.array([len(post) for post in batch])
+        real = np.arange(lengths.max()) < lengths[:, None]
+        padded = np.zeros(real.shape, np.int64)
+        padded[real] = list(chain.from_iterable(batch))
+        ids, mask = (torch.from_numpy(part).to(self.device) for part in (padded, real))
         words, places, kinds, *norm = (
             self.weights[f"embeddings.{name}"]
             for name in (
@@ -75,7 +77,7 @@ class Encoder:
                 "LayerNorm.bias",
             )
         )
-        states = words[ids] + places[: ids.shape[1]] + kinds[0]
+        states = F.embedding(ids, words).add_(places[: ids.shape[1]] + kinds[0])
         states = F.layer_norm(states, (ENCODER_WIDTH,), norm[0], norm[1], eps=1e-12)
         return through(self.layers[:depth], states, mask), mask
 
@@ -104,10 +106,26 @@ def token_layer(width: int) -> nn.TransformerEncoderLayer:
     )
 
 
-def through(layers: Iterable[nn.Module], states: Tensor, mask: Tensor) -> Tensor:
+def through(layers: Iterable[Any], states: Tensor, mask: Tensor) -> Tensor:
+    """What these token layers make of padded states. Only attention sees the padding."""
+    if not (layers := list(layers)):
+        return states
+    [real] = mask.flatten().nonzero(as_tuple=True)
+    rows = F.embedding(real, states.flatten(0, 1))
+    # Padding repeats the token before it.
+    places = mask.flatten().cumsum(0).view_as(mask) - 1
+    bias = torch.zeros_like(mask, dtype=rows.dtype).masked_fill_(~mask, -torch.inf)[:, None, None]
     for layer in layers:
-        states = layer(states, src_key_padding_mask=~mask)
-    return states
+        attention = layer.self_attn
+        parts = F.embedding(
+            places, F.linear(rows, attention.in_proj_weight, attention.in_proj_bias)
+        )
+        query, key, value = parts.view(*mask.shape, 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2)
+        mixed = F.embedding(real, mixed.reshape(mask.numel(), -1))
+        rows = layer.norm1(attention.out_proj(mixed).add_(rows))
+        rows = layer.norm2(layer.linear2(F.gelu(layer.linear1(rows))).add_(rows))
+    return F.embedding(places, rows)
 
 
 def word_mask(mask: Tensor) -> Tensor:
@@ -138,6 +156,12 @@ def known_words(name: str) -> set[str]:
     """The whole words in an encoder's vocabulary."""
     pieces = Tokenizer.from_file(str(_fetch(name) / "tokenizer.json")).get_vocab()
     return {piece for piece in pieces if not piece.startswith(("##", "["))}
+
+
+def _masked(text: str) -> str:
+    """Handles and addresses say nothing that carries to other events. Padding keeps offsets."""
+    text = LINK.sub(lambda link: "link".ljust(len(link[0])), text[:MAX_CHARACTERS])
+    return MENTION.sub(lambda mention: " " * len(mention[0]), text)
 
 
 def _fetch(name: str) -> Path:

@@ -20,6 +20,12 @@ STANCES: tuple[Stance, ...] = get_args(Stance)
 VERACITIES: tuple[Veracity, ...] = get_args(Veracity)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 NON_RUMOR = "non-rumor"
+ASSESSMENT_OF: dict[Verdict, Assessment] = {
+    "true": "likely_true",
+    "false": "likely_false",
+    "unverified": "unverified",
+    "not_rumor": "not_rumor",
+}
 
 N_EVIDENCE = 3
 MIN_REPLIES = 3
@@ -45,8 +51,7 @@ class Word(NamedTuple):
     weight: float
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(NamedTuple):
     """The score once a post and all before it are counted, and the model's view of that post."""
 
     post_id: str
@@ -95,10 +100,9 @@ def assess(readable: bool, n_counted: int, p: Probabilities) -> Assessment:
 
 def assess_figures(p: Probabilities) -> Assessment:
     p_rumor = 1 if p.p_rumor is None else p.p_rumor
-    chances: dict[Assessment, float] = {
-        "not_rumor": 1 - p_rumor,
-        "likely_true": p_rumor * p.p_true,
-        "likely_false": p_rumor * p.p_false,
-        "unverified": p_rumor * p.p_unverified,
-    }
-    return next((word for word, chance in chances.items() if chance >= MIN_CONFIDENCE), "uncertain")
+    if 1 - p_rumor >= MIN_CONFIDENCE:
+        return "not_rumor"
+    likeliest = max(p.p_true, p.p_false, p.p_unverified)
+    if p_rumor * likeliest < MIN_CONFIDENCE:
+        return "uncertain"
+    return ASSESSMENT_OF[VERACITIES[p[1:].index(likeliest)]]

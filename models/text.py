@@ -4,7 +4,7 @@ import re
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 LINK = re.compile(r"https?://\S+")
-MENTION = re.compile(r"(?<!\w)@\w[\w@.-]*(?<![.-])")
+MENTION = re.compile(r"@(?<!\w@)\w[\w@.-]*(?<![.-])")
 # Spreadsheets run a cell that begins with one of these, in ASCII or full width, as a formula.
 FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 # Spares a tokenizer the rest of a very long post.

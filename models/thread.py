@@ -9,6 +9,7 @@ from models.placement import place
 from models.post import Post, Report, merge_all
 
 MAX_CLOCK_ERROR = timedelta(days=1)
+MAX_THREAD_POSTS = 200_000
 
 
 class ThreadRef(NamedTuple):
@@ -63,6 +64,8 @@ class Thread:
 
     def position(self, post_id: str | None) -> int | None:
         """The post's index in the timeline, if it counts."""
+        if post_id == self.id and self.source:
+            return 0
         post = self.posts.get(post_id) if post_id else None
         return None if post is None or post.deleted else self._slot(post)
 

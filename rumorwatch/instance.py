@@ -14,7 +14,14 @@ from rumorwatch.embedded.kafka import EmbeddedKafka
 from rumorwatch.embedded.postgres import EmbeddedPostgres
 from rumorwatch.home import Home
 from rumorwatch.ports import free_port, is_free
-from rumorwatch.settings import OWN_COMMAND, ROLES, WEB_ROLE, Settings
+from rumorwatch.settings import (
+    OWN_COMMAND,
+    PARTITIONED_ROLES,
+    ROLES,
+    WEB_ROLE,
+    Settings,
+    thread_limits,
+)
 from rumorwatch.signals import ignore_stop_signals, interrupt_on_stop_signals
 from rumorwatch.supervisor import Program, Supervisor
 from rumorwatch.terminal import tell
@@ -43,12 +50,13 @@ class Instance:
             transact(self.engine, forget_workers, pids)
 
     def is_ready(self) -> bool:
-        pids = {self.supervisor.children[role].process.pid for role in (*ROLES, WEB_ROLE)}
+        children = self.supervisor.children.values()
+        pids = {child.process.pid for child in children if not child.program.is_server}
         return pids <= transact(self.engine, local_workers).keys()
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[Instance]:
+def running(settings: Settings, n_workers: int = 1) -> Iterator[Instance]:
     """Start everything and wait until it is ready. A stop signal raises KeyboardInterrupt."""
     # The roles read these themselves. A mistake in them should not wait for the servers.
     configured_alerting()
@@ -74,8 +82,8 @@ def running(settings: Settings) -> Iterator[Instance]:
         home.publish_addresses(addresses)
 
         tell("Starting the workers...")
-        for role in (*ROLES, WEB_ROLE):
-            supervisor.start(_role_program(role, settings, desk))
+        for program in _role_programs(settings, desk, n_workers):
+            supervisor.start(program)
         supervisor.wait_until(instance.is_ready)
         yield instance
 
@@ -108,6 +116,10 @@ def _web_port(home: Home) -> int:
     return int(port)
 
 
-def _role_program(role: str, settings: Settings, desk: Address) -> Program:
+def _role_programs(settings: Settings, desk: Address, n_workers: int) -> Iterator[Program]:
     environment = os.environ | settings.as_environment() | desk.as_environment()
-    return Program(role, [*OWN_COMMAND, "run", role], {"env": environment})
+    environment = thread_limits(n_workers) | environment
+    for role in (*ROLES, WEB_ROLE):
+        for number in range(1, n_workers + 1) if role in PARTITIONED_ROLES else [1]:
+            name = role if number == 1 else f"{role}-{number}"
+            yield Program(name, [*OWN_COMMAND, "run", role], {"env": environment})

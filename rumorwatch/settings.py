@@ -9,8 +9,10 @@ from typing import Self
 import platformdirs
 
 ROLES = ("ingest", "scorer", "relay")
+PARTITIONED_ROLES = ("ingest", "scorer")
 # The pipeline is ready without it.
 WEB_ROLE = "web"
+MAX_THREADS = 4
 # Starts a child. -P keeps the working folder, which could hold a models.py, off the import path.
 OWN_COMMAND = (sys.executable, "-P", "-m", "rumorwatch")
 
@@ -51,6 +53,17 @@ def setting(name: str) -> str | None:
 def path_setting(name: str) -> Path | None:
     value = setting(name)
     return Path(os.path.realpath(os.path.expanduser(value))) if value else None
+
+
+def thread_limits(n_scorers: int = 1) -> dict[str, str]:
+    """For a role's libraries, whose idle threads would otherwise spin on the other roles' cores."""
+    n_threads = str(max(min((os.cpu_count() or 1) // n_scorers, MAX_THREADS), 1))
+    return {
+        "OMP_NUM_THREADS": n_threads,
+        "RAYON_NUM_THREADS": n_threads,
+        "OPENBLAS_NUM_THREADS": "1",
+        "OMP_WAIT_POLICY": "PASSIVE",
+    }
 
 
 def cache_folder() -> Path:

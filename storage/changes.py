@@ -14,6 +14,7 @@ from storage.bulk import among, each, on_platform, records_like
 from storage.ingest import POST_COLUMNS
 from storage.tables import curve, posts, threads
 
+POSTS_PER_SLICE = 500
 # Ingest locks threads in this order too, so that no two writers can deadlock.
 LOCKING_ORDER = threads.c.platform.collate("C"), threads.c.thread_id.collate("C")
 
@@ -33,6 +34,8 @@ class Head(NamedTuple):
     model: str | None
     alert_state: dict[str, Any]
     read_at: datetime
+    # With many posts unscored, the version by which a slice of them had come.
+    slice_version: int | None
 
     @property
     def ref(self) -> ThreadRef:
@@ -48,7 +51,13 @@ def due_threads(connection: Connection) -> list[ThreadRef]:
 def due_heads(connection: Connection, refs: Collection[ThreadRef]) -> list[Head]:
     """The heads of those of these threads that are still due."""
     wanted = records_like(threads, [ref._asdict() for ref in refs])
-    query = select(*threads.c[Head._fields[:-1]], func.now()).where(
+    unscored = select(posts.c.version).where(
+        posts.c.thread_id == threads.c.thread_id,
+        on_platform(posts, threads.c.platform),
+        posts.c.version > threads.c.scored_version,
+    )
+    slice_end = unscored.order_by(posts.c.version).offset(POSTS_PER_SLICE).limit(1)
+    query = select(*threads.c[Head._fields[:-2]], func.now(), slice_end.scalar_subquery()).where(
         threads.c.thread_id == wanted.c.thread_id,
         threads.c.platform == wanted.c.platform,
         threads.c.version > threads.c.scored_version,
@@ -56,20 +65,30 @@ def due_heads(connection: Connection, refs: Collection[ThreadRef]) -> list[Head]
     return [Head(*row) for row in connection.execute(each(wanted, query))]
 
 
-def posts_since(
-    connection: Connection, versions: Mapping[ThreadRef, int]
+def posts_between(
+    connection: Connection, versions: Mapping[ThreadRef, tuple[int, int]]
 ) -> dict[ThreadRef, list[Post]]:
-    """Each thread's posts that changed after the given version."""
-    wanted = records_like(posts, [{**ref._asdict(), "version": v} for ref, v in versions.items()])
+    """Each thread's posts that last changed after the first version, and by the second."""
+    rows = [
+        {**ref._asdict(), "scored_version": after, "version": until}
+        for ref, (after, until) in versions.items()
+    ]
+    wanted = records_like(threads, rows)
     newer = select(*POST_COLUMNS).where(
         posts.c.thread_id == wanted.c.thread_id,
         on_platform(posts, wanted.c.platform),
-        posts.c.version > wanted.c.version,
+        posts.c.version > wanted.c.scored_version,
+        posts.c.version <= wanted.c.version,
     )
     changed = defaultdict(list)
     for row in connection.execute(each(wanted, newer)):
         changed[ThreadRef(row.platform, row.thread_id)].append(Post(*row))
     return changed
+
+
+def posts_of(connection: Connection, ref: ThreadRef) -> list[Post]:
+    in_thread = on_platform(posts, ref.platform), posts.c.thread_id == ref.thread_id
+    return [Post(*row) for row in connection.execute(select(*POST_COLUMNS).where(*in_thread))]
 
 
 def counted_posts(connection: Connection, head: Head) -> set[str]:

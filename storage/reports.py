@@ -10,7 +10,7 @@ from sqlalchemy import Connection, RowMapping, text
 from models.errors import NotFound, RumorwatchError
 from models.text import storable
 from models.thread import Thread, ThreadRef
-from storage.changes import posts_since
+from storage.changes import posts_of
 
 IN_THREAD = "WHERE platform = :platform AND thread_id = :thread_id"
 
@@ -99,7 +99,7 @@ def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
     score = thread_score(connection, ref)
     stances = rows(f"SELECT post_id, stance FROM analytics.posts {IN_THREAD}")
     return ThreadReport(
-        thread=Thread(*ref, posts_since(connection, {ref: 0})[ref]),
+        thread=Thread(*ref, posts_of(connection, ref)),
         score=score,
         verdict=verdict_of(connection, score),
         stances={row["post_id"]: row["stance"] for row in stances},

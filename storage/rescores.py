@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, case, select
+from sqlalchemy import Connection, case, func, select
 
 from models.scores import Point, Score
 from models.stories.standing import Standing
@@ -42,8 +42,12 @@ class Rescore:
     entries: list[Entry] = field(default_factory=list)
     # The points of the curve that are new or different.
     curve: list[Point] = field(default_factory=list)
-    # Earlier points, whose scores stand while their posts now draw other attention.
-    reweighed: list[Point] = field(default_factory=list)
+    # Others are left out of date, so the thread stays due.
+    needs_mending: bool = False
+    # Where alert rules have to look at the curve again.
+    revised_from: int | None = None
+    # The change that made the thread due is not done with yet.
+    keeps_waiting: bool = False
     # Posts that the last score counted and this one does not.
     dropped: list[str] = field(default_factory=list)
     evidence_versions: Mapping[str, int] = field(default_factory=dict)
@@ -55,6 +59,10 @@ class Rescore:
     @property
     def n_points(self) -> int:
         return self.head.n_points + len(self.entries)
+
+    @property
+    def n_appended(self) -> int:
+        return sum(entry.cause == "post" for entry in self.entries)
 
 
 def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[Rescore]:
@@ -92,8 +100,10 @@ def _pass_fence(connection: Connection, rescores: Sequence[Rescore]) -> list[Res
 def _update_threads(connection: Connection, rows: list[dict[str, Any]]) -> None:
     new = records_like(threads, rows)
     values: dict[str, Any] = {name: new.c[name] for name in rows[0] if name != "key"}
+    values["version"] = version = threads.c.version + new.c.version
     # Whatever arrived after the thread was read is still to do.
-    values["due_since"] = case((threads.c.version > new.c.scored_version, new.c.due_since))
+    due_since = func.coalesce(new.c.due_since, threads.c.due_since)
+    values["due_since"] = case((version > new.c.scored_version, due_since))
     these = among(threads.c.key, [row["key"] for row in rows]), threads.c.key == new.c.key
     connection.execute(threads.update().where(*these).values(values))
 
@@ -103,7 +113,9 @@ def _progress_row(rescore: Rescore) -> dict[str, Any]:
     row = {
         "key": head.key,
         "scored_version": head.version,
-        "due_since": head.read_at,
+        # Added to the thread's.
+        "version": int(rescore.needs_mending),
+        "due_since": None if rescore.keeps_waiting else head.read_at,
         "n_points": rescore.n_points,
         "n_messages": head.n_messages + len(rescore.messages),
         "alert_state": rescore.alert_state,
@@ -128,7 +140,7 @@ def _curve_rows(rescore: Rescore) -> list[dict[str, Any]]:
             "salience": point.salience,
         }
         | _score_columns(rescore, point)
-        for point in (*rescore.reweighed, *rescore.curve)
+        for point in rescore.curve
     ]
 
 

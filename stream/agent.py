@@ -21,7 +21,7 @@ from stream.broker import INGEST_GROUP, POSTS_TOPIC, SESSION_TIMEOUT_S, Broker
 log = logging.getLogger(__name__)
 
 BATCH_SIZE = 500
-BATCH_WAIT_S = 0.02
+BATCH_WAIT_S = 0.01
 
 
 def run_agent(

@@ -1,23 +1,37 @@
 """Waiting for the pipeline to work off published events."""
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
 
+from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from models.errors import RumorwatchError
+from models.post import Report
 from storage.database import transact
 from storage.health import count_due, count_story_changes, database_time, live_workers
-from stream.broker import Broker, Offsets, ingest_lag
+from stream.broker import Broker, Offsets, ingest_lag, input_ends
 
 POLL_INTERVAL_S = 0.2
 # Long enough for a server or a worker to be restarted.
 PATIENCE_S = 90
+# About half a second of ingest's work.
+MAX_EVENTS_AHEAD = 1500
+EVENTS_PER_LOOK = 1000
+STUCK_S = 3
+
+# Each stage can leave work for the next.
+SCORER_STAGES = (
+    ("Scoring threads", count_due),
+    ("Mending curves", count_due),
+    ("Pooling stories", count_story_changes),
+)
 
 Show = Callable[[str, int], None]
 
@@ -26,8 +40,31 @@ def wait_until_scored(broker: Broker, engine: Engine, ends: Offsets, show: Show)
     """Block until the input records before `ends` are scored, showing how much remains."""
     with broker.admin() as admin:
         _count_down(engine, "ingest", "Storing events", lambda: ingest_lag(admin, ends), show)
-    for stage, count in (("Scoring threads", count_due), ("Pooling stories", count_story_changes)):
+    for stage, count in SCORER_STAGES:
         _count_down(engine, "scorer", stage, _as_of_now(engine, count), show)
+
+
+def held_back(reports: Iterable[Report], broker: Broker) -> Iterator[Report]:
+    """Keep a bulk of events just ahead of ingest, so that live ones do not queue behind it all."""
+    with broker.admin() as admin:
+        stuck_at = math.inf
+        for number, report in enumerate(reports, 1):
+            yield report
+            if number % EVENTS_PER_LOOK == 0:
+                with suppress(KafkaError):
+                    stuck_at = _let_ingest_catch_up(admin, stuck_at)
+
+
+def _let_ingest_catch_up(admin: KafkaAdminClient, stuck_at: float) -> float:
+    """Returns the lag at which ingest stands still, if it does. Then it is not waited for."""
+    ends, least, last_progress = input_ends(admin), math.inf, time.monotonic()
+    while (lag := ingest_lag(admin, ends)) > MAX_EVENTS_AHEAD:
+        if lag < least:
+            least, last_progress = lag, time.monotonic()
+        if lag > stuck_at + EVENTS_PER_LOOK / 2 or time.monotonic() - last_progress > STUCK_S:
+            return lag
+        time.sleep(POLL_INTERVAL_S / 2)
+    return math.inf
 
 
 def _as_of_now(engine: Engine, count: Callable[[Connection, datetime], int]) -> Callable[[], int]:

@@ -53,4 +53,6 @@ class ModelInUse:
 
     def _rescorer_of(self, version: str | None) -> Rescorer:
         with unpacked(self.engine, version) as folder:
-            return Rescorer(self.engine, self.load(folder), self.alerting)
+            scorer = self.load(folder)
+        scorer.warm_up()
+        return Rescorer(self.engine, scorer, self.alerting)

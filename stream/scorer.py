@@ -20,6 +20,7 @@ from stream.model_in_use import ModelInUse
 from stream.worker import Heartbeat, Periodic, outlasting_outages
 
 THREADS_PER_ROUND = 64
+MAX_CARRIED = THREADS_PER_ROUND // 2
 SWEEP_INTERVAL_S = 5
 UPKEEP_INTERVAL_S = 0.5
 
@@ -39,24 +40,30 @@ def run_scorer(broker: Broker, engine: Engine, in_use: ModelInUse) -> None:
     )
     # A dict, for a queue without repeats.
     queue: dict[ThreadRef, None] = {}
+    # Threads with more to do, which stay in every round so that they stay in the cache.
+    carried: list[ThreadRef] = []
     owned = consumer.assignment()
     with closing(consumer):
         while True:
-            for records in consumer.poll(timeout_ms=0 if queue else 250).values():
+            for records in consumer.poll(timeout_ms=0 if queue or carried else 250).values():
                 queue.update((_thread_of(record.key), None) for record in records)
             if consumer.assignment() != owned:
-                owned, queue, sweep = consumer.assignment(), {}, Periodic(SWEEP_INTERVAL_S)
+                owned, sweep = consumer.assignment(), Periodic(SWEEP_INTERVAL_S)
+                queue, carried = {}, []
             if owned and sweep.is_due():
                 queue.update(dict.fromkeys(outlasting_outages(lambda: _sweep(engine, consumer))))
             if owned:
                 heartbeat.beat()
             if upkeep.is_due():
                 outlasting_outages(in_use.keep_up)
-            if refs := list(islice(queue, THREADS_PER_ROUND)):
+            if refs := [
+                *dict.fromkeys([*carried, *islice(queue, THREADS_PER_ROUND - len(carried))])
+            ]:
                 for ref in refs:
-                    del queue[ref]
+                    queue.pop(ref, None)
                 unfinished = outlasting_outages(partial(in_use.rescorer.run_round, refs))
-                queue.update(dict.fromkeys(unfinished))
+                carried = unfinished[:MAX_CARRIED]
+                queue.update(dict.fromkeys(unfinished[MAX_CARRIED:]))
 
 
 def _thread_of(key: bytes) -> ThreadRef:

@@ -9,22 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks.webhooks import Webhook
 
-from rumorwatch.embedded.postgres import EmbeddedPostgres
-from rumorwatch.supervisor import Supervisor
-
 SECRET = "whsec_" + "dGVzdA" * 6
-
-
-@contextmanager
-def running_postgres(home):
-    supervisor, server = Supervisor(home), EmbeddedPostgres(home)
-    try:
-        server.start(supervisor)
-        supervisor.wait_until(server.is_ready)
-        yield server
-    finally:
-        supervisor.stop_all()
-        server.clean_up()
 
 
 @contextmanager

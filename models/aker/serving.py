@@ -22,7 +22,7 @@ class AkerModel(Model):
 
     def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
         stances = self.classifier.predict(list(self.describer.describe(posts)))
-        return [Reading(np.equal(STANCES, stance).astype(np.float32), []) for stance in stances]
+        return [Reading(np.equal(STANCES, stance).astype(np.float32)) for stance in stances]
 
     def advance(self, stretches: Sequence[Stretch]) -> None:
         for memory, start, stop in stretches:

@@ -26,7 +26,7 @@ def tokens_of(thread: Thread, sizes: Sizes) -> list[list[Token]]:
 
 
 def make_example(vocabulary: Vocabulary, thread: Thread, posts: list[list[Token]]) -> Example:
-    shapes = Shapes(*locate(thread, 0, len(posts)), np.array([len(posts)]))
+    shapes = Shapes(*locate(thread, range(len(posts))), np.array([len(posts)]))
     return Example(vocabulary.encode(posts), shapes)
 
 

@@ -41,7 +41,7 @@ class AttentionStack(nn.Module):
     def __init__(self, sizes: Sizes, n_layers: int, n_relations: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
-            AttentionLayer(sizes.width, sizes.n_heads, n_relations, sizes.dropout, nn.ReLU())
+            AttentionLayer(sizes.width, sizes.n_heads, n_relations, sizes.dropout, nn.ReLU(True))
             for _ in range(n_layers)
         )
         self.norm = nn.LayerNorm(sizes.width)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from models.architectures import PLAN_VARIANTS
-from models.attention import starts_of
 from models.files import SavedModel
 from models.khoo.model import ThreadClassifier
 from models.khoo.network import Shapes
@@ -34,17 +33,18 @@ class WholeThreadModel(Model):
         ]
 
     def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
-        readings, step = [], max(4 * batch_size // self.sizes.max_tokens, 1)
+        readings: list[Reading] = []
+        step = max(4 * batch_size // self.sizes.max_tokens, 1)
         for start in range(0, len(posts), step):
             batch = [tokenize(p.text, self.sizes.max_tokens) for p in posts[start : start + step]]
             texts = self.classifier.vocabulary.encode(batch)
             vectors, weights = self.network.read(texts)
-            shares = [] if weights is None else weights.tolist()
-            firsts = starts_of(texts.lengths).tolist()
-            for tokens, first, vector in zip(batch, firsts, vectors.cpu().numpy(), strict=True):
-                weighted = zip(tokens, shares[first : first + len(tokens)], strict=False)
-                words = [Word(token.start, token.end, share) for token, share in weighted]
-                readings.append(Reading(vector.copy(), sorted(words, key=lambda w: -w.weight)))
+            shares: Sequence[NDArray[np.float32] | None] = [None] * len(batch)
+            if weights is not None:
+                shares = [
+                    *map(np.copy, np.split(weights.cpu().numpy(), texts.lengths.cumsum()[:-1]))
+                ]
+            readings += map(Reading, map(np.copy, vectors.cpu().numpy()), shares)
         return readings
 
     def costs(self, start: int, stop: int) -> NDArray[np.int64]:
@@ -101,6 +101,11 @@ class WholeThreadModel(Model):
         read = np.flatnonzero(rows["is_read"][: self.sizes.max_posts])
         evidence = read[vote(rows["relevance"][read])].tolist()
         return Explanation(evidence, int(read[rows["salience"][read].argmax()]), 1.0)
+
+    def words(self, post: Post, token_weights: list[float]) -> list[Word]:
+        weighted = zip(tokenize(post.text, self.sizes.max_tokens), token_weights, strict=False)
+        words = (Word(token.start, token.end, share) for token, share in weighted)
+        return sorted(words, key=lambda word: -word.weight)
 
 
 def vote(relevance: NDArray[np.float32]) -> list[int]:

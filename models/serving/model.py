@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from models.post import Post
 from models.scores import Probabilities, Word
 from models.stories.settings import StorySettings
-from models.structure import locate
+from models.structure import NO_PARENT, locate
 from models.thread import Thread
 from models.voices import Voices
 
@@ -26,15 +26,21 @@ STANCE_COLUMNS = [("stance", np.int64)]
 
 def input_columns(reading_width: int) -> list[Any]:
     """What every model's rows begin with."""
-    return [("vector", np.float32, (reading_width,)), ("parent", np.int64), ("time_bin", np.int64)]
+    return [
+        ("vector", np.float32, (reading_width,)),
+        ("parent", np.int64),
+        ("time_bin", np.int64),
+        # The post, its parent or the source has changed since the row was last advanced.
+        ("is_fresh", np.bool_),
+    ]
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """A post as encoded alone."""
 
     vector: NDArray[np.float32]
-    words: list[Word]
+    # The attention that each token got, if the model has any.
+    token_weights: NDArray[np.float32] | None = None
     # What a source is about, if the model has worked that out on its way.
     claim: NDArray[np.float32] | None = None
 
@@ -46,22 +52,51 @@ class Memory:
         self.thread = thread
         self.readings: dict[str, Reading] = {}
         self.voices = Voices()
-        # One row per timeline position, valid up to `thread.n_settled`.
-        self.rows = np.zeros(0, dtype=[*input_columns(model.reading_width), *model.columns])
+        # One row per timeline position, with outputs that are valid up to `thread.n_settled`.
+        self.rows = np.zeros(0, model.row_type)
+        # The posts whose inputs the rows hold.
+        self.laid_out: list[Post] = []
 
     @property
     def claim(self) -> NDArray[np.float32]:
         """Only from a model that `reads_claims`."""
         return np.asarray(self.readings[self.thread.id].claim)
 
-    def lay_out(self, start: int, stop: int) -> "Stretch":
-        """Fill in the inputs at these positions, whose posts must have been read."""
-        if stop > len(self.rows):
-            self.rows = np.resize(self.rows, max(stop, len(self.rows) * 3 // 2))
-        posts, rows = self.thread.timeline[start:stop], self.rows[start:stop]
-        rows["vector"] = [self.readings[post.id].vector for post in posts]
-        rows["parent"], rows["time_bin"] = locate(self.thread, start, stop)
-        return Stretch(self, start, stop)
+    def lay_out(self) -> None:
+        """Fill in the inputs of the pending posts, which must have been read."""
+        timeline, start = self.thread.timeline, self.thread.n_settled
+        if len(timeline) > len(self.rows):
+            rows = np.zeros(max(len(timeline), len(self.rows) * 3 // 2), self.rows.dtype)
+            rows[: len(self.rows)] = self.rows
+            self.rows = rows
+        is_revised = 0 < start < len(self.laid_out)
+        fresh = self._move_rows(start) if is_revised else np.arange(start, len(timeline))
+        self.laid_out[start:] = timeline[start:]
+        if positions := fresh.tolist():
+            rows = self.rows
+            rows["vector"][fresh] = [self.readings[timeline[i].id].vector for i in positions]
+            rows["parent"][fresh], rows["time_bin"][fresh] = locate(self.thread, positions)
+            rows["is_fresh"][fresh] = True
+
+    def _move_rows(self, start: int) -> NDArray[np.int64]:
+        """Let rows follow their posts past a change. Returns the positions that need a new one."""
+        timeline = self.thread.timeline
+        held = {id(post): i for i, post in enumerate(self.laid_out[start:], start)}
+        origins = np.array([held.get(id(post), -1) for post in timeline[start:]], np.int64)
+        positions, is_kept = np.arange(start, len(timeline)), origins >= 0
+        kept = positions[is_kept]
+        whole_rows = self.rows.view(f"V{self.rows.itemsize}")
+        whole_rows[kept] = whole_rows[origins[is_kept]]
+
+        # One longer, so that NO_PARENT leads to itself.
+        moved_to = np.full(len(self.laid_out) + 1, NO_PARENT)
+        moved_to[:start], moved_to[origins[is_kept]] = np.arange(start), kept
+        old_parents = self.rows["parent"][kept]
+        self.rows["parent"][kept] = parents = moved_to[old_parents]
+        was_orphan = old_parents == NO_PARENT
+        is_unsure = parents == NO_PARENT
+        is_unsure[was_orphan] = locate(self.thread, kept[was_orphan].tolist())[0] != NO_PARENT
+        return np.concatenate([positions[~is_kept], kept[is_unsure]])
 
 
 class Stretch(NamedTuple):
@@ -89,6 +124,10 @@ class Model(ABC):
     reads_claims = False
     stories: StorySettings | None = None
 
+    @cached_property
+    def row_type(self) -> np.dtype[np.void]:
+        return np.dtype([*input_columns(self.reading_width), *self.columns], align=True)
+
     @abstractmethod
     def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
         """Encode each post alone, about `batch_size` tokens at a time."""
@@ -108,3 +147,7 @@ class Model(ABC):
     def explain(self, rows: NDArray[np.void]) -> Explanation:
         """The grounds of the last row's score."""
         return Explanation()
+
+    def words(self, post: Post, token_weights: list[float]) -> list[Word]:
+        """Where in its text the attention went, strongest first. Asked only about evidence."""
+        return []

@@ -1,16 +1,19 @@
 """Brings many threads' states up to date together, doing only the work that is new."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from models.device import one_thread
 from models.encoder import ENCODER, Encoder
 from models.post import Post
 from models.progress import Track
 from models.serving.loading import Models
+from models.serving.model import Stretch
 from models.serving.state import ThreadState
 from models.thread import Thread
 
@@ -18,6 +21,8 @@ from models.thread import Thread
 CPU_BATCH_SIZE = 1024
 GPU_BATCH_SIZE = 32_768
 POSTS_HELD = 2000
+# With fewer posts, waking other threads costs more than they save.
+MIN_POSTS_FOR_THREADS = 32
 
 
 class Scorer:
@@ -43,13 +48,23 @@ class Scorer:
         """Score every pending post. A thread with no source is left as it is."""
         self.read([(state, post) for state in states for post in state.unread()])
         behind = [state for state in states if state.n_pending]
-        while behind:
-            self._within_memory(partial(self._advance, behind))
+        for memory in (memory for state in behind for memory in state.memories.values()):
+            memory.lay_out()
+        with _threads_for(sum(int(self.costs(state).sum()) for state in behind)):
+            while behind:
+                self._within_memory(partial(self._advance, behind))
 
     def read(self, posts: Sequence[tuple[ThreadState, Post]]) -> None:
         """Encode posts ahead of `catch_up`. With the default model nearly all time goes here."""
         if posts:
-            self._within_memory(partial(self._read, posts))
+            with _threads_for(len(posts)):
+                self._within_memory(partial(self._read, posts))
+
+    def warm_up(self) -> None:
+        """Load what is loaded on first use, so that no real post waits for it."""
+        claim = Post("", "", text="Nothing at all has happened here yet")
+        self.catch_up([state := self.new_state(Thread("", "", [claim]))])
+        self.claim_vectors([state])
 
     def claim_vectors(self, states: Sequence[ThreadState]) -> list[NDArray[np.float32]]:
         """What the sources of these threads, which must have been read, are about."""
@@ -57,7 +72,7 @@ class Scorer:
             if model.reads_claims:
                 return [state.memories[model].claim for state in states]
         encoder = self._claim_encoder
-        posts = [encoder.tokenize(state.thread.timeline[0].text) for state in states]
+        posts = encoder.tokenize(state.thread.timeline[0].text for state in states)
         return list(encoder.claims(*encoder.encode(posts, 0), 0).cpu().numpy())
 
     @cached_property
@@ -76,6 +91,7 @@ class Scorer:
                 state.memories[model].readings[post.id] = reading
         for state, post in posts:
             state.as_read[post.id] = post
+            state.words.pop(post.id, None)
 
     def _advance(self, behind: list[ThreadState]) -> None:
         """Score as many pending posts as fit in a batch, and drop the finished from `behind`."""
@@ -88,7 +104,7 @@ class Scorer:
             if room <= 0 or n_posts < state.n_pending:
                 break
         for model in self.models.distinct:
-            model.advance([s.memories[model].lay_out(s.thread.n_settled, to) for s, to in taken])
+            model.advance([Stretch(s.memories[model], s.thread.n_settled, to) for s, to in taken])
         for state, stop in taken:
             state.settle(stop)
         behind[: len(taken)] = [state for state, _ in taken if state.n_pending]
@@ -103,3 +119,7 @@ class Scorer:
                 if self.batch_size == 1:
                     raise
                 self.batch_size //= 2
+
+
+def _threads_for(n_posts: int) -> AbstractContextManager[None]:
+    return one_thread() if n_posts < MIN_POSTS_FOR_THREADS else nullcontext()

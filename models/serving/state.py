@@ -3,9 +3,11 @@
 import math
 from datetime import datetime
 
+import numpy as np
+
 from models.post import Post
 from models.readable import is_readable
-from models.scores import STANCES, Evidence, Point, Probabilities, Score, assess
+from models.scores import STANCES, Evidence, Point, Probabilities, Score, Word, assess
 from models.serving.loading import Models
 from models.serving.model import Memory
 from models.thread import Thread
@@ -20,6 +22,8 @@ class ThreadState:
         self.memories = {model: Memory(thread, model) for model in models.distinct}
         # Each post as it was when the models read it.
         self.as_read: dict[str, Post] = {}
+        # Of the posts that have been evidence.
+        self.words: dict[str, list[Word]] = {}
         self.event_times: list[datetime] = []
         self.is_readable = True
         thread.n_settled = 0
@@ -34,11 +38,13 @@ class ThreadState:
         return [
             post
             for post in pending
-            if post.id not in self.as_read or self.as_read[post.id].content != post.content
+            if (read := self.as_read.get(post.id)) is not post
+            and not (read and read.content == post.content)
         ]
 
     def forget(self, post_id: str) -> None:
         self.as_read.pop(post_id, None)
+        self.words.pop(post_id, None)
         for memory in self.memories.values():
             memory.readings.pop(post_id, None)
 
@@ -67,13 +73,13 @@ class ThreadState:
         columns = zip(scores, stances.tolist(), rows["salience"].tolist(), strict=True)
         return [
             Point(
-                post_id=timeline[position].id,
-                n_posts=position + 1,
-                event_time=self.event_times[position],
-                probabilities=score,
-                assessment=assess(self.is_readable, model.n_counted(memory, position), score),
-                stance=STANCES[stance],
-                salience=salience,
+                timeline[position].id,
+                position + 1,
+                self.event_times[position],
+                score,
+                assess(self.is_readable, model.n_counted(memory, position), score),
+                STANCES[stance],
+                salience,
             )
             for position, (score, stance, salience) in enumerate(columns, start)
         ]
@@ -83,8 +89,11 @@ class ThreadState:
         replies, most_important, total = self.models.veracity.explain(memory.rows[: len(timeline)])
 
         def evidence(position: int) -> Evidence:
-            id, salience = timeline[position].id, float(memory.rows["salience"][position])
-            return Evidence(id, salience / (total or 1), memory.readings[id].words)
+            post, salience = timeline[position], float(memory.rows["salience"][position])
+            if post.id not in self.words:
+                weights = np.asarray(memory.readings[post.id].token_weights).tolist()
+                self.words[post.id] = self.models.veracity.words(post, weights)
+            return Evidence(post.id, salience / (total or 1), self.words[post.id])
 
         [latest] = self.curve(len(timeline) - 1)
         return Score(

@@ -1,21 +1,23 @@
 """What is to be believed of a thread: the verdict, else its story's figures, else its own."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from models.scores import VERACITIES, Assessment, Point, Probabilities, Verdict, assess_figures
+from models.scores import (
+    ASSESSMENT_OF,
+    VERACITIES,
+    Assessment,
+    Point,
+    Probabilities,
+    Verdict,
+    assess_figures,
+)
 from models.stories.pooling import Array, Member, pool, summed
 from models.stories.settings import StorySettings
 
 # These come from a thread's language and size, and not from its figures.
 UNJUDGED: tuple[Assessment, ...] = ("unsupported_language", "too_early")
-ASSESSMENT_OF: dict[Verdict, Assessment] = {
-    "true": "likely_true",
-    "false": "likely_false",
-    "unverified": "unverified",
-    "not_rumor": "not_rumor",
-}
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,10 @@ class Standing:
         """The thread's point with the figures that outrank its own."""
         if self.verdict:
             figures = _certainty(self.verdict, point.probabilities)
-            return replace(point, probabilities=figures, assessment=ASSESSMENT_OF[self.verdict])
+            return point._replace(probabilities=figures, assessment=ASSESSMENT_OF[self.verdict])
         figures = self.pooled(point.probabilities)
-        return replace(
-            point, probabilities=figures, assessment=assess_story([point.assessment], figures)
+        return point._replace(
+            probabilities=figures, assessment=assess_story([point.assessment], figures)
         )
 
 

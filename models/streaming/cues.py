@@ -1,5 +1,6 @@
 """What a post's place and wording say beside its vector. None of it depends on the topic."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -31,11 +32,12 @@ def roles_of(positions: NDArray[np.int64], parents: NDArray[np.int64]) -> NDArra
     )
 
 
-def cues_of(thread: Thread, start: int, parents: NDArray[np.int64]) -> NDArray[np.float32]:
-    """A row for each post from `start` on, given the positions of their parents."""
+def cues_of(
+    thread: Thread, positions: Sequence[int], parents: NDArray[np.int64]
+) -> NDArray[np.float32]:
+    """A row for the post at each position, given the positions of their parents."""
     timeline, source = thread.timeline, thread.timeline[0]
-    answered = parents.clip(min=0).tolist()
-    positions = range(start, start + len(parents))
+    answered = np.maximum(parents, 0).tolist()
     words = {i: set(words_of(timeline[i].text)) for i in {0, *answered, *positions}}
 
     def row(post: Post, own: set[str], parent: set[str]) -> list[float]:
@@ -52,7 +54,7 @@ def cues_of(thread: Thread, start: int, parents: NDArray[np.int64]) -> NDArray[n
         return [*echoes, is_by_claimant, has_link, 0, 0]
 
     rows = [row(timeline[i], words[i], words[j]) for i, j in zip(positions, answered, strict=True)]
-    return np.array(rows, np.float32)
+    return np.array(rows, np.float32).reshape(-1, N_CUES)
 
 
 def _standing(source: Post) -> list[float]:

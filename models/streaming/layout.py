@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.attention import Block, Layout
+from models.attention import Block, Layout, starts_of
 from models.scores import STANCES
 from models.streaming.config import StreamConfig
 from models.streaming.cues import N_CUES, roles_of
@@ -40,6 +40,8 @@ class Span(NamedTuple):
     """The new posts of one thread that count, by their positions among its rows."""
 
     rows: NDArray[np.void]
+    # The rows from this one on are new.
+    start: int
     # The earlier ones, source first, whose cached keys and values these attend to.
     context: NDArray[np.int64]
     positions: NDArray[np.int64]
@@ -71,12 +73,13 @@ def make_exchange(
 ) -> Exchange:
     """Each part is a thread's rows, and the positions that are wanted of them."""
 
-    def columns(rows: NDArray[np.void], at: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
+    columns = []
+    for rows, at in parts:
         vectors, parents = rows["vector"], rows["parent"][at]
-        answered = vectors[parents.clip(min=0)], vectors[np.zeros_like(at)]
-        return vectors[at], *answered, roles_of(at, parents), rows["cues"][at]
-
-    return Exchange(*_joined((columns(*part) for part in parts), device))
+        answered = vectors[np.maximum(parents, 0)], vectors[:1].repeat(len(at), 0)
+        columns.append((vectors[at], *answered, at, parents, rows["cues"][at]))
+    *all_vectors, positions, all_parents, cues = map(np.concatenate, zip(*columns, strict=True))
+    return Exchange(*_on(device, *all_vectors, roles_of(positions, all_parents), cues))
 
 
 def make_span(
@@ -91,45 +94,56 @@ def make_span(
     n_earlier = voices.hear(start, spoken)
     recent = voices.positions[max(n_earlier - config.window + 1, 1) : n_earlier]
     context = np.array([0, *recent] if start else [], np.int64)
-    return Span(rows, context, np.array(voices.positions[n_earlier:], np.int64))
+    return Span(rows, start, context, np.array(voices.positions[n_earlier:], np.int64))
 
 
 def make_batch(spans: Sequence[Span], window: int, device: torch.device) -> Batch:
-    context_offset, row_offset = 0, sum(len(span.context) for span in spans)
-    parts = []
-    for span in spans:
-        rows, context, at = span
-        seen, relations, visible = _attention_window(span, window)
-        in_batch = seen + np.where(seen < len(context), context_offset, row_offset - len(context))
-        own = (rows[name][at] for name in ("vector", "stance_shares", "cues", "time_bin"))
-        parts.append((*own, roles_of(at, rows["parent"][at]), in_batch, relations, visible))
-        context_offset += len(context)
-        row_offset += len(at)
-    return Batch(*_joined(parts, device))
-
-
-def _joined(parts: Iterable[Sequence[NDArray[Any]]], device: torch.device) -> list[Tensor]:
-    columns = zip(*parts, strict=True)
-    return [torch.from_numpy(np.concatenate(column)).to(device) for column in columns]
-
-
-def _attention_window(
-    span: Span, window: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.bool_]]:
-    """For each post: those in view, source first, their relations, and which are real.
-
-    They are given by their places in the span's context followed by its positions.
-    """
-    order = np.concatenate([span.context, span.positions])
-    places = np.arange(len(span.context), len(order))[:, None]
-    recent = places - np.arange(window)
-    seen = np.hstack([np.zeros_like(places), recent.clip(min=0)])
-    visible = np.hstack([np.ones_like(places, dtype=bool), recent > 0])
-    parents = span.rows["parent"][order]
-    siblings = (parents[seen] == parents[places]) & (parents[places] != NO_PARENT)
-    relations = np.select(
-        [seen == places, order[seen] == parents[places], seen == 0, siblings],
-        [Relation.SELF, Relation.PARENT, Relation.SOURCE, Relation.SIBLING],
-        Relation.EARLIER,
+    # Each span's context and then its positions, with the spans laid end to end.
+    orders = [np.concatenate([span.context, span.positions]) for span in spans]
+    parents = np.concatenate([s.rows["parent"][o] for s, o in zip(spans, orders, strict=True)])
+    order, lengths = np.concatenate(orders), np.array([len(order) for order in orders])
+    sources = np.repeat(starts_of(lengths), lengths)
+    n_earlier = np.repeat([len(span.context) for span in spans], lengths)
+    is_new = np.arange(len(order)) - sources >= n_earlier
+    places = np.flatnonzero(is_new)
+    seen, visible = _in_view(places, sources[places], window)
+    in_batch = np.where(is_new, is_new.cumsum() + len(order) - len(places), (~is_new).cumsum()) - 1
+    own = (
+        np.concatenate([span.rows[name][span.positions] for span in spans])
+        for name in ("vector", "stance_shares", "cues", "time_bin")
     )
-    return seen, relations, visible
+    roles = roles_of(order[places], parents[places])
+    relations = _relations(order, parents, places[:, None], seen)
+    return Batch(*_on(device, *own, roles, in_batch[seen], relations, visible))
+
+
+def _on(device: torch.device, *arrays: NDArray[Any]) -> list[Tensor]:
+    return [torch.from_numpy(array).to(device) for array in arrays]
+
+
+def _in_view(
+    places: NDArray[np.int64], sources: NDArray[np.int64], window: int
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """For each post: the places that it attends to, its source's first, and which are real."""
+    recent, source = places[:, None] - np.arange(window), sources[:, None]
+    seen = np.hstack([source, np.maximum(recent, source)])
+    return seen, np.hstack([np.ones_like(source, dtype=bool), recent > source])
+
+
+def _relations(
+    order: NDArray[np.int64],
+    parents: NDArray[np.int64],
+    places: NDArray[np.int64],
+    seen: NDArray[np.int64],
+) -> NDArray[np.int64]:
+    """Later rules outrank earlier ones."""
+    relations, attended, parent = (
+        np.full(seen.shape, Relation.EARLIER),
+        order[seen],
+        parents[places],
+    )
+    relations[(parents[seen] == parent) & (parent != NO_PARENT)] = Relation.SIBLING
+    relations[attended == 0] = Relation.SOURCE
+    relations[attended == parent] = Relation.PARENT
+    relations[seen == places] = Relation.SELF
+    return relations

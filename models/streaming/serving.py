@@ -1,13 +1,15 @@
 """Serving the streaming model: a reply costs one encoding and one row of attention."""
 
-import heapq
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from models.encoder import Encoder, Tokens, batches_by_length
 from models.post import Post
@@ -52,19 +54,15 @@ class StreamModel(Model):
         ]
 
     def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
-        tokens = [self.encoder.tokenize(post.text) for post in posts]
-        readings, depth = {}, self.config.shared_layers
-        for batch in batches_by_length([len(post.ids) for post in tokens], batch_size):
-            states, mask = self.encoder.encode([tokens[index] for index in batch], depth)
-            vectors, weights = self.network.reader.pool(states, mask)
-            claims = {}
-            if sources := [row for row, index in enumerate(batch) if posts[index].is_source]:
-                finished = self.encoder.claims(states[sources], mask[sources], depth)
-                claims = dict(zip(sources, finished.cpu().numpy(), strict=True))
-            pooled = zip(batch, vectors.cpu().numpy(), weights[:, 1:].tolist(), strict=True)
-            for row, (index, vector, token_weights) in enumerate(pooled):
-                words = _strongest_words(tokens[index], token_weights)
-                readings[index] = Reading(vector.copy(), words, claims.get(row))
+        tokens = self.encoder.tokenize(post.text for post in posts)
+        readings: dict[int, Reading] = {}
+        # Sources go through more layers, and so are batched apart.
+        for are_sources in (False, True):
+            indices = [i for i, post in enumerate(posts) if post.is_source == are_sources]
+            for places in batches_by_length([len(tokens[i]) for i in indices], batch_size):
+                batch = [indices[place] for place in places]
+                read = self._read_batch([tokens[i] for i in batch], are_sources)
+                readings.update(zip(batch, read, strict=True))
         return [readings[index] for index in range(len(posts))]
 
     def advance(self, stretches: Sequence[Stretch]) -> None:
@@ -73,58 +71,83 @@ class StreamModel(Model):
             make_span(memory.thread, memory.rows[:stop], start, memory.voices, self.config)
             for memory, start, stop in stretches
         ]
-        by_thread = zip(stretches, spans, self._votes(spans), strict=True)
-        for (memory, start, stop), span, counted_votes in by_thread:
-            new, votes = memory.rows[start:stop], np.zeros((stop - start, 1 + N_LOGITS))
-            votes[span.positions - start] = counted_votes
-            totals = votes.cumsum(0) + (memory.rows["vote_totals"][start - 1] if start else 0)
-            new["salience"], new["vote_totals"] = votes[:, 0], totals
-            logits = (
-                self.network.claim(torch.from_numpy(memory.claim))
-                + self.network.tally(torch.from_numpy(tallies(span, start)))
-                + pooled_logits(torch.from_numpy(totals))
-            )
-            new["probabilities"] = probabilities(logits)
+        for (rows, start, _, positions), votes in zip(spans, self._votes(spans), strict=True):
+            totals = rows["vote_totals"]
+            totals[start:] = 0
+            totals[positions] = votes
+            rows["salience"][start:] = totals[start:, 0]
+            totals[max(start - 1, 0) :].cumsum(0, out=totals[max(start - 1, 0) :])
+
+        lengths = [stop - start for _, start, stop in stretches]
+        claims = torch.from_numpy(np.array([memory.claim for memory, _, _ in stretches]))
+        vote_totals = np.concatenate([span.rows["vote_totals"][span.start :] for span in spans])
+        logits = (
+            self.network.claim(claims).repeat_interleave(torch.tensor(lengths), dim=0)
+            + self.network.tally(torch.from_numpy(tallies(spans)))
+            + pooled_logits(torch.from_numpy(vote_totals))
+        )
+        for span, own in zip(spans, _split(probabilities(logits), lengths), strict=True):
+            span.rows["probabilities"][span.start :] = own
 
     def n_counted(self, memory: Memory, position: int) -> int:
         return bisect_right(memory.voices.positions, position)
 
     def explain(self, rows: NDArray[np.void]) -> Explanation:
-        replies = torch.from_numpy(rows["salience"][1:].copy())
-        saliences, strongest = replies.topk(min(N_EVIDENCE, len(replies)))
-        evidence = (1 + strongest[saliences > 0]).tolist()
+        saliences = rows["salience"][1:].copy()
+        evidence: list[int] = []
+        while len(evidence) < N_EVIDENCE and saliences.any():
+            strongest = int(saliences.argmax())
+            evidence.append(1 + strongest)
+            saliences[strongest] = 0
         return Explanation(evidence, total_salience=float(rows["vote_totals"][-1, 0]))
 
+    def words(self, post: Post, token_weights: list[float]) -> list[Word]:
+        weights: dict[tuple[int, int], float] = defaultdict(float)
+        for span, weight in zip(self.encoder.word_spans(post.text), token_weights, strict=False):
+            weights[span] += weight
+        strongest = sorted(weights, key=weights.__getitem__, reverse=True)[:WORDS_PER_POST]
+        return [Word(*span, weights[span]) for span in strongest]
+
+    def _read_batch(self, batch: Sequence[Tokens], are_sources: bool) -> Iterator[Reading]:
+        depth = self.config.shared_layers
+        states, mask = self.encoder.encode(batch, depth)
+        vectors, weights = self.network.reader.pool(states, mask)
+        columns = [vectors, weights[:, 1:]]
+        if are_sources:
+            columns.append(self.encoder.claims(states, mask, depth))
+        # Copies, so that one cached post does not keep its whole batch in memory.
+        return map(Reading, *(map(np.ndarray.copy, column.cpu().numpy()) for column in columns))
+
     def _tell_stances(self, stretches: Sequence[Stretch]) -> None:
+        parts = []
         for memory, start, stop in stretches:
-            new = memory.rows[start:stop]
-            new["cues"] = cues_of(memory.thread, start, new["parent"])
-        parts = [(memory.rows, np.arange(start, stop)) for memory, start, stop in stretches]
-        shares = self.network.reader.stance(make_exchange(parts, self.device)).softmax(-1).cpu()
-        by_thread = shares.split([len(positions) for _, positions in parts])
-        for (memory, start, stop), own in zip(stretches, by_thread, strict=True):
-            new = memory.rows[start:stop]
-            new["stance_shares"], new["stance"] = own, own.argmax(1)
+            rows = memory.rows
+            if len(fresh := start + rows["is_fresh"][start:stop].nonzero()[0]):
+                rows["cues"][fresh] = cues_of(memory.thread, fresh.tolist(), rows["parent"][fresh])
+                parts.append((rows, fresh))
+        if not parts:
+            return
+        shares = self.network.reader.stance(make_exchange(parts, self.device)).softmax(-1)
+        by_thread = _split(shares, [len(fresh) for _, fresh in parts])
+        for (rows, fresh), own in zip(parts, by_thread, strict=True):
+            rows["stance_shares"][fresh], rows["stance"][fresh] = own, own.argmax(1)
+            rows["is_fresh"][fresh] = False
 
     def _votes(self, spans: Sequence[Span]) -> list[NDArray[np.float32]]:
         """Also caches the keys and values of the spans' posts."""
-        ends = np.cumsum([len(span.positions) for span in spans])
-        if not ends[-1]:
+        lengths = [len(span.positions) for span in spans]
+        if not any(lengths):
             return [np.zeros((0, 1 + N_LOGITS), np.float32)] * len(spans)
         context = np.concatenate([span.rows["keys_values"][span.context] for span in spans])
         step = self.network.thread(
             make_batch(spans, self.config.window, self.device),
             torch.from_numpy(context).to(self.device),
         )
-        keys_values, votes = (np.split(output.cpu().numpy(), ends[:-1]) for output in step)
-        for span, own in zip(spans, keys_values, strict=True):
+        for span, own in zip(spans, _split(step.keys_values, lengths), strict=True):
             span.rows["keys_values"][span.positions] = own
-        return votes
+        return _split(step.votes, lengths)
 
 
-def _strongest_words(tokens: Tokens, token_weights: list[float]) -> list[Word]:
-    weights: dict[tuple[int, int], float] = defaultdict(float)
-    for span, weight in zip(tokens.words, token_weights, strict=False):
-        weights[span] += weight
-    strongest = heapq.nlargest(WORDS_PER_POST, weights, key=weights.__getitem__)
-    return [Word(*span, weights[span]) for span in strongest]
+def _split(rows: Tensor, lengths: Sequence[int]) -> list[NDArray[Any]]:
+    array = rows.cpu().numpy()
+    return [array[start:stop] for start, stop in pairwise([0, *accumulate(lengths)])]

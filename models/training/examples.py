@@ -51,14 +51,15 @@ def make_examples(corpus: Corpus, threads: Sequence[Thread] | None = None) -> li
 
 
 def _example(thread: Thread, corpus: Corpus) -> Example:
-    parents, time_bins = locate(thread, 0, len(thread.timeline))
+    positions = range(len(thread.timeline))
+    parents, time_bins = locate(thread, positions)
     veracity = corpus.veracity.get(thread.id)
     return Example(
         thread=thread,
         event=corpus.events[thread.id],
         parents=parents,
         time_bins=time_bins,
-        cues=cues_of(thread, 0, parents),
+        cues=cues_of(thread, positions, parents),
         stances=_stance_labels(thread, corpus.stances),
         held_out_stances=_stance_labels(thread, corpus.held_out_stances),
         is_rumor=veracity is not None if thread.id in corpus.veracity else None,

@@ -66,8 +66,8 @@ class SharedStates:
         return load_file(path)
 
     def _encode(self, texts: list[str]) -> dict[str, Tensor]:
-        posts = [self.encoder.tokenize(text) for text in texts]
-        lengths = [len(post.ids) for post in posts]
+        posts = self.encoder.tokenize(texts)
+        lengths = [len(post) for post in posts]
         encoded: dict[int, Tensor] = {}
         for batch in batches_by_length(lengths, TOKENS_PER_BATCH):
             states, _ = self.encoder.encode([posts[index] for index in batch], self.depth)

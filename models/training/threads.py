@@ -39,7 +39,7 @@ class Heard(NamedTuple):
 
 def hear(example: Example, claim: Tensor, rows: NDArray[np.void], config: StreamConfig) -> Heard:
     span = make_span(example.thread, rows, 0, Voices(), config)
-    return Heard(example, claim, span, torch.from_numpy(tallies(span, 0)))
+    return Heard(example, claim, span, torch.from_numpy(tallies([span])))
 
 
 class Targets(NamedTuple):

@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import math
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,9 @@ from typing import Any
 
 import click
 
-from rumorwatch.cli import alerts, analysts, models, sources
-from rumorwatch.cli.options import PATH, files_from, json_option, table_options
-from rumorwatch.settings import ROLES, WEB_ROLE, Settings
+from rumorwatch.cli import alerts, analysts, bench, models, sources
+from rumorwatch.cli.options import PATH, files_from, json_option, table_options, workers_option
+from rumorwatch.settings import ROLES, WEB_ROLE, Settings, thread_limits
 
 paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
 
@@ -47,6 +48,7 @@ for command in (
     *analysts.COMMANDS,
     models.train,
     models.evaluate,
+    bench.bench,
     sources.watch,
     sources.track,
 ):
@@ -54,12 +56,13 @@ for command in (
 
 
 @main.command()
+@workers_option
 @click.pass_obj
-def up(settings: Settings) -> None:
+def up(settings: Settings, n_workers: int) -> None:
     """Run everything, with its own Kafka and Postgres unless given others."""
     from rumorwatch.commands.up import up
 
-    up(settings)
+    up(settings, n_workers)
 
 
 @main.command()
@@ -77,6 +80,7 @@ def demo(settings: Settings, then_exit: bool) -> None:
 @click.pass_obj
 def run(settings: Settings, role: str) -> None:
     """Run one role, for containers and scaling out."""
+    os.environ.update(thread_limits() | os.environ)  # Libraries read these as they load.
     from rumorwatch.commands.run import run
 
     run(settings, role)

@@ -14,6 +14,14 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path, readable=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+workers_option = click.option(
+    "--workers",
+    "n_workers",
+    type=click.IntRange(1, 12),
+    default=1,
+    show_default=True,
+    help="How many ingest workers to run, and as many scorers.",
+)
 
 
 def together(*options: Decorator) -> Decorator:

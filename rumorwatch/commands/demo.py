@@ -1,24 +1,18 @@
 """`rumorwatch demo`."""
 
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from models.errors import RumorwatchError
 from models.post import Post
 from models.thread import ThreadRef
 from rumorwatch.commands.up import keep_running, print_connections
-from rumorwatch.embedded.postgres import EmbeddedPostgres
-from rumorwatch.home import Home
 from rumorwatch.instance import Instance, running
 from rumorwatch.rendering import alert_lines, point_line, thread_table, thread_view
-from rumorwatch.settings import Settings, cache_folder, setting
-from rumorwatch.supervisor import Supervisor
+from rumorwatch.settings import Settings, setting
 from rumorwatch.terminal import results
+from rumorwatch.throw_away import throw_away_home
 from storage.database import transact
 from storage.reports import latest_alerts, points_after, thread_report
 from stream.backlog import wait_until_scored
@@ -33,7 +27,7 @@ SPEED = 180
 def demo(settings: Settings, then_exit: bool) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if not setting("HOME"):
-            home = stack.enter_context(_throw_away_home())
+            home = stack.enter_context(throw_away_home())
             # Joined to a real Kafka, a throw-away database would swallow real events.
             settings = replace(settings, home=home, kafka=None, database_url=None)
         instance = stack.enter_context(running(settings))
@@ -59,21 +53,6 @@ def demo(settings: Settings, then_exit: bool) -> None:
         print_connections(instance)
         if not then_exit:
             keep_running(instance)
-
-
-@contextmanager
-def _throw_away_home() -> Iterator[Path]:
-    """Also clears away the homes of demos that were killed, and what still runs in them."""
-    homes = Home(cache_folder().resolve()).folder("demos")
-    for home in map(Home, homes.iterdir()):
-        with suppress(RumorwatchError):
-            if home.read("processes"):
-                with home.claimed():
-                    Supervisor(home).stop_all()
-                    EmbeddedPostgres(home).clean_up()
-                    shutil.rmtree(home.path)
-    with TemporaryDirectory(dir=homes) as folder:
-        yield Path(folder)
 
 
 def _replay_aloud(instance: Instance, posts: list[Post], refs: list[ThreadRef]) -> None:

@@ -7,7 +7,7 @@ from models.post import Report
 from rumorwatch.connections import connect_database, find_broker
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import BadRecords, Bars, counted, tell
-from stream.backlog import wait_until_scored
+from stream.backlog import held_back, wait_until_scored
 from stream.broker import Publisher, create_topics
 from stream.inputs import Files
 from stream.replay import paced, publish_reports
@@ -22,7 +22,7 @@ def replay(settings: Settings, files: Files, speed: float | None, wait: bool) ->
         with broker.admin() as admin:
             create_topics(admin)
         with broker.errors_explained(), closing(Publisher(broker)) as publisher:
-            reports = paced(reports, speed) if speed else reports
+            reports = held_back(paced(reports, speed) if speed else reports, broker)
             n_published = publish_reports(publisher, bars.track(reports, "Publishing"))
         if engine:
             wait_until_scored(broker, engine, publisher.ends, bars.count_down)

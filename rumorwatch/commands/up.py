@@ -15,8 +15,8 @@ from storage.database import public_url
 from stream.broker import POSTS_TOPIC, SCORES_TOPIC
 
 
-def up(settings: Settings) -> None:
-    with suppress(KeyboardInterrupt), running(settings) as instance:
+def up(settings: Settings, n_workers: int) -> None:
+    with suppress(KeyboardInterrupt), running(settings, n_workers) as instance:
         results.print("rumorwatch is ready.", style="bold")
         print_connections(instance)
         keep_running(instance)

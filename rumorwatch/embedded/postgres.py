@@ -10,6 +10,8 @@ import os
 import pwd
 import shutil
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,8 @@ SERVER_SETTINGS = {
     # The default would find our private tables, whose schema has the user's name.
     "search_path": "public,analytics",
     "log_checkpoints": "off",
+    # So that the delay to a committed score can be measured.
+    "track_commit_timestamp": "on",
 }
 
 
@@ -127,6 +131,19 @@ class EmbeddedPostgres:
         path.mkdir(mode=0o700)
         if self.user:
             os.chown(path, self.user.pw_uid, self.user.pw_gid)
+
+
+@contextmanager
+def running_postgres(home: Home) -> Iterator[EmbeddedPostgres]:
+    """Postgres alone."""
+    supervisor, server = Supervisor(home), EmbeddedPostgres(home)
+    try:
+        server.start(supervisor)
+        supervisor.wait_until(server.is_ready)
+        yield server
+    finally:
+        supervisor.stop_all()
+        server.clean_up()
 
 
 def bundled(path: str) -> Path:

@@ -15,7 +15,7 @@ from models.voices import speaker_of
 from rumorwatch.web import shapes
 from storage import desk, reports
 from storage.alerts import mutes_in_force
-from storage.changes import posts_since
+from storage.changes import posts_of
 from storage.judgments import living_story
 
 Layout = Literal["tree", "time"]
@@ -89,7 +89,7 @@ class _Posts:
     ) -> None:
         self.connection = connection
         self.ref = ref
-        self.thread = Thread(*ref, posts_since(connection, {ref: 0})[ref])
+        self.thread = Thread(*ref, posts_of(connection, ref))
         self.readings = desk.readings_of(connection, ref)
         self.positions = {point["post_id"]: point["n_posts"] for point in curve[:at]}
         self.is_whole = len(self.positions) == len(curve)

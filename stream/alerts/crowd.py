@@ -13,8 +13,13 @@ Metrics = dict[str, int | float | str | None]
 
 FRACTIONS = (*Probabilities._fields, *(f"{stance}_share" for stance in STANCES))
 COUNTS = ("posts", "authors", "growth", *(f"{stance}_authors" for stance in STANCES))
+MODEL_METRICS = (*Probabilities._fields, "assessment")
 N_DENIALS = 3
 GROWTH_WINDOW = timedelta(hours=1)
+
+
+def model_metrics(point: Point) -> Metrics:
+    return {**point.probabilities._asdict(), "assessment": point.assessment}
 
 
 class Crowd:
@@ -57,8 +62,7 @@ class Crowd:
             key=lambda position: self.points[position].event_time - point.event_time,
         )
         return {
-            **point.probabilities._asdict(),
-            "assessment": point.assessment,
+            **model_metrics(point),
             "posts": point.n_posts,
             "authors": n_authors,
             "growth": n_authors - n_earlier,

@@ -46,11 +46,11 @@ class Raiser:
         if not self.rescore.score:
             return
 
-        n_appended = sum(entry.cause == "post" for entry in self.rescore.entries)
-        n_earlier = len(self.crowd.points) - n_appended
-        start = n_earlier
-        if n_appended < len(self.rescore.entries):
-            start = min(len(self.crowd.points) - len(self.rescore.curve), n_earlier - 1)
+        start = n_earlier = len(self.crowd.points) - self.rescore.n_appended
+        if self.rescore.revised_from is not None:
+            start = min(self.rescore.revised_from, n_earlier - 1)
+        elif self.rescore.n_appended < len(self.rescore.entries):
+            start = n_earlier - 1
         believed = self.rescore.standing.believed if self.rescore.standing else lambda point: point
         for name, rule in rules.items():
             watch = Watch(rule, states.get(name, {}), partial(self._withholding, name), believed)

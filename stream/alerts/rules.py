@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
 from stream.alerts.conditions import Condition, parse_condition
-from stream.alerts.crowd import GROWTH_WINDOW, Metrics
+from stream.alerts.crowd import GROWTH_WINDOW, MODEL_METRICS, Metrics
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -48,6 +48,10 @@ class Rule(BaseModel):
     @cached_property
     def recovery(self) -> list[Condition]:
         return self.until or [condition.recovery() for condition in self.when]
+
+    @cached_property
+    def on_crowd(self) -> list[Condition]:
+        return [condition for condition in self.when if condition.metric not in MODEL_METRICS]
 
     def fires_on(self, metrics: Metrics) -> bool:
         return all(c.holds(metrics) for c in self.when) and not any(

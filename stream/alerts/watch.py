@@ -7,7 +7,7 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from models.scores import Point
-from stream.alerts.crowd import Crowd, Metrics
+from stream.alerts.crowd import Crowd, Metrics, model_metrics
 from stream.alerts.rules import Rule
 
 
@@ -57,7 +57,11 @@ class Watch:
                 yield transition
 
     def _metrics(self, crowd: Crowd, point: Point) -> Metrics:
-        return crowd.metrics(self.believed(point), self.rule.window)
+        metrics = crowd.metrics(point, self.rule.window)
+        # Pooling is dear, and most points fail on their counts alone.
+        if "alert_id" in self.state or all(c.holds(metrics) for c in self.rule.on_crowd):
+            metrics |= model_metrics(self.believed(point))
+        return metrics
 
     def _step(self, point: Point, metrics: Metrics, is_ripe: bool) -> Transition | None:
         alert_id = self.state.get("alert_id")

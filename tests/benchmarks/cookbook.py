@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rumorwatch.commands.demo import SAMPLE
+from rumorwatch.embedded.postgres import running_postgres
 from rumorwatch.home import Home
 from storage.database import open_database
 from storage.schema import migrate
@@ -16,7 +17,6 @@ from stream.inputs import Files
 from tests.builders import edit, scorer_of
 from tests.cookbook import RECIPES
 from tests.integration.pipeline import Pipeline
-from tests.servers import running_postgres
 from tests.sql import column, query
 
 N_POSTS = 1_000_000

@@ -5,11 +5,11 @@ from click.testing import CliRunner
 from sqlalchemy import text
 
 from rumorwatch.cli import main
+from rumorwatch.embedded.postgres import running_postgres
 from rumorwatch.home import Home
 from storage.database import open_database
 from storage.schema import migrate
 from tests.integration.pipeline import Pipeline
-from tests.servers import running_postgres
 
 database_numbers = count()
 

@@ -30,6 +30,7 @@ class Pipeline:
         self.in_use.keep_up()
         while due := transact(self.engine, due_threads):
             self.rescorer.run_round(due)
+        self.rescorer.keeper.catch_up()
 
     def feed(self, *reports):
         self.store(*reports)

@@ -6,7 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.thread import ThreadRef
-from stream import rescorer
+from storage import changes
+from storage.database import transact
+from storage.health import count_due, database_time
+from stream import cached_thread, thread_cache
 from tests.builders import conversation, delete, deliveries, edit, post, tangled_reports
 from tests.integration.pipeline import Pipeline
 from tests.sql import PROBABILITIES, assert_stored_as_from_scratch, column, query, row_counts
@@ -25,7 +28,10 @@ def messages(engine):
 
 @settings(max_examples=50)
 @given(st.data(), tangled_reports())
-def test_any_delivery_ends_in_the_scores_from_scratch(pipeline, data, reports):
+def test_any_delivery_ends_in_the_scores_from_scratch(pipeline, monkeypatch, data, reports):
+    monkeypatch.setattr(changes, "POSTS_PER_SLICE", data.draw(st.sampled_from([1, 500])))
+    monkeypatch.setattr(cached_thread, "POINTS_PER_REWRITE", data.draw(st.sampled_from([1, 500])))
+    monkeypatch.setattr(cached_thread, "PAUSE_BEFORE_MENDING_S", 0.02)
     platform = f"p{next(platform_numbers)}"
     reports = [replace(report, platform=platform) for report in reports]
     for batch in data.draw(deliveries(reports)):
@@ -53,14 +59,14 @@ def test_a_backlog_gets_a_point_per_post_that_equals_the_curve(pipeline):
 @pytest.mark.parametrize("restarting", [False, True])
 def test_each_change_adds_a_point_and_rewrites_none(pipeline, restarting):
     first = [post("s"), post("a", "s", minute=1), post("c", "s", minute=3)]
-    changes = [
+    later = [
         [post("b", "s", minute=2)],
         [edit("a", "this is false")],
         [delete("c"), post("d", "s", minute=4)],
     ]
     pipeline.feed(*first)
     history = query(pipeline.engine, "SELECT * FROM analytics.trajectory ORDER BY seq")
-    for change in changes:
+    for change in later:
         if restarting:
             pipeline.restart_scorer()
         pipeline.feed(*change)
@@ -162,7 +168,42 @@ def test_a_flood_does_not_hold_up_a_small_thread(pipeline, monkeypatch):
 
 
 def test_the_cache_is_bounded(pipeline, monkeypatch):
-    monkeypatch.setattr(rescorer, "MAX_CACHED_POSTS", 12)
+    monkeypatch.setattr(thread_cache, "MAX_CACHED_POSTS", 20)
+    monkeypatch.setattr(thread_cache, "LARGE_THREAD_POSTS", 30)
+    pipeline.restart_scorer()
+    pipeline.feed(*conversation("large", 30))
     for name in "abcde":
         pipeline.feed(*conversation(name, 5))
-    assert [ref.thread_id for ref in pipeline.rescorer.cache] == ["d", "e"]
+    kept = [id for id in ["large", *"abcde"] if pipeline.rescorer.cache.take(ThreadRef("test", id))]
+    assert kept == ["large", "d", "e"]
+
+
+def test_a_backlog_in_one_thread_is_stored_in_slices(pipeline, monkeypatch):
+    monkeypatch.setattr(changes, "POSTS_PER_SLICE", 4)
+    posts = conversation("s", 20)
+    for start in range(0, 20, 5):
+        due = pipeline.store(*posts[start : start + 5])
+    before = transact(pipeline.engine, database_time)
+    assert pipeline.rescorer.run_round(due) == due
+    assert (len(causes(pipeline.engine)), transact(pipeline.engine, count_due, before)) == (5, 1)
+    pipeline.score()
+    assert causes(pipeline.engine) == [("post", p.id, n) for n, p in enumerate(posts, 1)]
+
+
+@pytest.mark.parametrize("restarting", [False, True])
+def test_a_late_reply_is_scored_at_once_and_a_long_curve_is_mended_later(
+    pipeline, monkeypatch, restarting
+):
+    monkeypatch.setattr(cached_thread, "POINTS_PER_REWRITE", 5)
+    monkeypatch.setattr(cached_thread, "PAUSE_BEFORE_MENDING_S", 0.3)
+    posts = conversation("s", 30)
+    pipeline.feed(*posts[:3], *posts[4:])
+    assert pipeline.rescorer.run_round(pipeline.store(posts[3])) == []
+    assert causes(pipeline.engine)[-1] == ("late", "s-3", 30)
+    rewritten = "SELECT post_id FROM analytics.curve JOIN analytics.threads USING (scored_at)"
+    assert set(column(pipeline.engine, rewritten)) == {"s-3", "s-29"}
+    if restarting:
+        pipeline.restart_scorer()
+    pipeline.score()
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, posts)
+    assert (len(causes(pipeline.engine)), len(messages(pipeline.engine))) == (30, 2 + restarting)

@@ -28,7 +28,7 @@ def test_twitter15_gives_its_tree_order_and_delays(tmp_path):
     corpus = read_corpus([tmp_path], pytest.fail)
     [thread] = build_threads(corpus.posts)
     assert [post.text for post in thread.timeline] == ["a & b", "first", "second", "orphan"]
-    assert [part.tolist() for part in locate(thread, 0, 4)] == [[-1, 0, 1, -1], [0, 2, 2, 99]]
+    assert [part.tolist() for part in locate(thread, range(4))] == [[-1, 0, 1, -1], [0, 2, 2, 99]]
     assert (corpus.veracity, corpus.folds) == ({"twitter16-7": None}, {"twitter16-7": 3})
 
 

@@ -126,7 +126,7 @@ def test_delays_fall_into_100_bins_of_ten_minutes():
     minutes = [-5, 9.99, 10, 989, 990, 10**6]
     replies = [post(f"r{minute}", "s", minute=minute) for minute in minutes]
     [thread] = build_threads([post("s"), *replies])
-    assert locate(thread, 1, 7)[1].tolist() == [0, 0, 1, 98, 99, 99]
+    assert locate(thread, range(1, 7))[1].tolist() == [0, 0, 1, 98, 99, 99]
 
 
 @pytest.mark.parametrize("time_delay", [False, True])

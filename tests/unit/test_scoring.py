@@ -170,9 +170,9 @@ def test_everyday_chatter_is_not_a_rumor(scorer, text):
 
 def test_the_encoder_agrees_with_the_transformers_library(scorer):
     encoder = scorer.models.veracity.encoder
-    tokens = [encoder.tokenize(text) for text in TEXTS]
+    tokens = encoder.tokenize(TEXTS)
     states, mask = encoder.encode(tokens, len(encoder.layers))
-    ids, _ = pad([torch.tensor(post.ids) for post in tokens])
+    ids, _ = pad([torch.tensor(post) for post in tokens])
     theirs = transformers.AutoModel.from_pretrained(ENCODER)(ids, attention_mask=mask)
     torch.testing.assert_close(states[mask], theirs.last_hidden_state[mask], atol=1e-4, rtol=0)
 

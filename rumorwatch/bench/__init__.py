@@ -1,0 +1,1 @@
+"""Benchmarks of the running pipeline, always on services of their own."""

@@ -1,0 +1,92 @@
+"""From Kafka to committed rows: throughput, delay, and delay beside a flood."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from statistics import quantiles
+
+from models.benchmark.figures import Figure
+from models.benchmark.rates import BASELINE
+from models.benchmark.workload import Writer, copies, in_time_order, sample
+from models.thread import Thread
+from rumorwatch.bench.rig import Rig
+from rumorwatch.settings import OWN_COMMAND
+from stream.broker import INGEST_GROUP, SCORER_GROUP
+from stream.events import format_event
+
+STEADY_RATE = 100
+STEADY_SECONDS = 30
+FLOOD_REPLIES = 50_000
+# Beside the flood.
+TRICKLE_RATE = 20
+TRICKLE_SECONDS = 40
+TABLE_BYTES = """
+    SELECT sum(pg_total_relation_size(oid))::float FROM pg_class
+    WHERE relnamespace = 'rumorwatch'::regnamespace AND relkind = 'r'
+"""
+
+
+def throughput(
+    rig: Rig, threads: Sequence[Thread], n_copies: int, baseline: float | None
+) -> Iterator[Figure]:
+    """`baseline` is per CPU-second, and is taken to use every core perfectly."""
+    posts, rates, peak_bytes = in_time_order(threads), [], 0
+    before, scorer = rig.cpu_seconds(), rig.processes()["scorer"]
+    for copy in islice(copies(posts, "all"), n_copies):
+        start = time.perf_counter()
+        rig.publish(copy)
+        rig.wait()
+        rates.append((len(posts) - len(threads)) / (time.perf_counter() - start))
+        peak_bytes = max(peak_bytes, scorer.memory_info().rss)
+    n_posts, unit, n_cores = n_copies * len(posts), "replies a second", os.cpu_count() or 1
+    ratio = baseline and rates[0] / (baseline * n_cores)
+    measure = f"Pipeline, {len(posts):,} posts"
+    yield Figure(measure, rates[0], unit, ratio, f"{BASELINE} on {n_cores} cores")
+    if n_copies > 1:
+        measure = f"The last of {n_copies} copies"
+        yield Figure(measure, rates[-1], unit, rates[-1] / rates[0], "the first")
+    for name, seconds in rig.cpu_seconds().items():
+        yield Figure(f"  {name}", 1000 * (seconds - before[name]) / n_posts, "CPU-ms a post")
+    yield from _partitions(rig)
+    yield Figure("Scorer's memory", peak_bytes / 1e9, "GB")
+    yield Figure("Database", rig.query(TABLE_BYTES)[0][0] / 1000 / n_posts, "kB a post")
+
+
+def latency(rig: Rig, threads: Sequence[Thread]) -> Iterator[Figure]:
+    posts = next(copies(in_time_order(sample(threads, STEADY_RATE * STEADY_SECONDS)), "steady"))
+    yield from _percentiles(
+        f"Delay at {STEADY_RATE} posts a second", rig.delays(posts, STEADY_RATE)
+    )
+
+
+def flood(rig: Rig, threads: Sequence[Thread]) -> Iterator[Figure]:
+    """The flood comes from `rumorwatch replay`, at its full speed."""
+    posts, home = in_time_order(threads), rig.instance.supervisor.home
+    others = next(copies(in_time_order(sample(threads, TRICKLE_RATE * TRICKLE_SECONDS)), "other"))
+    path = home.path / "flood.jsonl"
+    path.write_bytes(b"\n".join(map(format_event, Writer(posts).thread("f", 1 + FLOOD_REPLIES))))
+    environment = os.environ | rig.settings.as_environment()
+    with subprocess.Popen([*OWN_COMMAND, "replay", "--wait", path], env=environment):
+        start = time.perf_counter()
+        delays = rig.delays(others, TRICKLE_RATE)
+    seconds = time.perf_counter() - start
+    yield from _percentiles("Other threads' delay beside a flood", delays)
+    yield Figure(f"The flood's {FLOOD_REPLIES:,} replies, scored within", seconds, "s")
+
+
+def _percentiles(measure: str, delays: Sequence[float]) -> Iterator[Figure]:
+    cuts = quantiles(delays, n=100, method="inclusive")
+    for percent in (50, 99):
+        yield Figure(f"{measure}, p{percent}", 1000 * cuts[percent - 1], "ms")
+
+
+def _partitions(rig: Rig) -> Iterator[Figure]:
+    with rig.instance.broker.admin() as admin:
+        groups = admin.describe_groups([INGEST_GROUP, SCORER_GROUP])
+    for name, group in groups.items():
+        for member in group["members"] if len(group["members"]) > 1 else ():
+            topics = member["member_assignment"]["assigned_partitions"]
+            n_partitions = sum(len(topic["partitions"]) for topic in topics)
+            yield Figure(f"  a member of {name}", n_partitions, "partitions")

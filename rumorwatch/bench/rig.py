@@ -1,0 +1,84 @@
+"""A throw-away instance to put posts through, and what can be read off it."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import psutil
+from sqlalchemy import text
+
+from models.post import Post
+from rumorwatch.instance import Instance, running
+from rumorwatch.settings import Settings
+from rumorwatch.throw_away import throw_away_home
+from stream.backlog import wait_until_scored
+from stream.broker import Publisher
+from stream.replay import publish_reports
+
+# Made-up alerts must not reach real receivers, nor the servers take a real instance's ports.
+OWN_SETTINGS = tuple(f"RUMORWATCH_{name}" for name in ("WEB", "ALERT", "KAFKA"))
+COMMIT_TIMES = """
+    SELECT post_id, extract(epoch FROM min(pg_xact_commit_timestamp(xmin)))::float
+    FROM rumorwatch.trajectory WHERE post_id = ANY(:ids) GROUP BY post_id
+"""
+
+
+@dataclass(frozen=True)
+class Rig:
+    settings: Settings
+    instance: Instance
+    publisher: Publisher
+
+    def publish(self, posts: Iterable[Post]) -> None:
+        publish_reports(self.publisher, posts)
+
+    def wait(self) -> None:
+        instance = self.instance
+        wait_until_scored(instance.broker, instance.engine, self.publisher.ends, lambda *_: None)
+
+    def delays(self, posts: Sequence[Post], per_second: float) -> list[float]:
+        """Publish at this pace, and return each post's seconds from when it was due to commit."""
+        start = time.time()
+        due: dict[str, float] = {}
+        while len(due) < len(posts):
+            time.sleep(max(start + len(due) / per_second - time.time(), 0))
+            batch = posts[len(due) : max(int((time.time() - start) * per_second), len(due)) + 1]
+            due |= {post.id: start + i / per_second for i, post in enumerate(batch, len(due))}
+            self.publish(batch)
+        self.wait()
+        return [committed - due[id] for id, committed in self.query(COMMIT_TIMES, ids=[*due])]
+
+    def query(self, sql: str, **parameters: Any) -> list[Any]:
+        with self.instance.engine.connect() as connection:
+            return list(connection.execute(text(sql), parameters))
+
+    def processes(self) -> dict[str, psutil.Process]:
+        children = self.instance.supervisor.children
+        return {name: psutil.Process(child.process.pid) for name, child in children.items()}
+
+    def cpu_seconds(self) -> dict[str, float]:
+        """Of each process with its children, living or not."""
+        families = {name: [p, *p.children()] for name, p in self.processes().items()}
+        used = {name: sum(sum(p.cpu_times()[:4]) for p in own) for name, own in families.items()}
+        return used | {"producer": time.process_time()}
+
+
+@contextmanager
+def own_settings(settings: Settings) -> Iterator[Settings]:
+    for name in [name for name in os.environ if name.startswith(OWN_SETTINGS)]:
+        del os.environ[name]
+    with throw_away_home() as home:
+        yield replace(settings, home=home, kafka=None, database_url=None)
+
+
+@contextmanager
+def rig(settings: Settings, n_workers: int = 1) -> Iterator[Rig]:
+    with (
+        own_settings(settings) as own,
+        running(own, n_workers) as instance,
+        closing(Publisher(instance.broker)) as publisher,
+    ):
+        yield Rig(own, instance, publisher)

@@ -1,0 +1,76 @@
+"""`rumorwatch bench`."""
+
+import gc
+import json
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from models.benchmark.figures import Figure
+from models.benchmark.rates import Rates
+from models.benchmark.workload import made_up_threads, sample
+from models.errors import RumorwatchError
+from models.thread import Thread, build_threads
+from rumorwatch.bench.long_threads import long_threads
+from rumorwatch.bench.pipeline import flood, latency, throughput
+from rumorwatch.bench.rig import own_settings, rig
+from rumorwatch.bench.starting import starting
+from rumorwatch.home import Home
+from rumorwatch.scoring import configured_scorer
+from rumorwatch.settings import Settings
+from rumorwatch.terminal import BadRecords, Bars, tell
+from stream.inputs import Files
+
+N_MADE_UP_POSTS = 20_000
+
+
+def threads_from(data: Sequence[Path], n_posts: int | None) -> list[Thread]:
+    if not data:
+        tell("Timing made-up conversations. Give --data for real ones.")
+        return made_up_threads(n_posts or N_MADE_UP_POSTS)
+    with Bars() as bars:
+        reports = Files(data).read(BadRecords().report, bars.track)
+        threads = [thread for thread in build_threads(reports) if thread.source]
+    if not any(thread.timeline[1:] for thread in threads):
+        raise RumorwatchError("The data has no source with a reply, so there is nothing to time.")
+    # The workload is not the product's, so the collector should not keep going through it.
+    gc.freeze()
+    return sample(threads, n_posts) if n_posts else threads
+
+
+@dataclass
+class Bench:
+    settings: Settings
+    threads: Sequence[Thread]
+    n_copies: int
+    n_workers: int
+
+    @cached_property
+    def rates(self) -> Rates:
+        return Rates(self.threads, configured_scorer(self.settings))
+
+    def figures(self, part: str) -> Generator[Figure, None, None]:
+        if part == "models":
+            yield from self.rates.figures()
+        elif part == "pipeline":
+            baseline = self.rates.baseline if self.rates.on_cpu else None
+            with rig(self.settings, self.n_workers) as running:
+                yield from throughput(running, self.threads, self.n_copies, baseline)
+        elif part in ("latency", "flood"):
+            with rig(self.settings, self.n_workers) as running:
+                yield from (latency if part == "latency" else flood)(running, self.threads)
+        else:
+            with own_settings(self.settings) as own:
+                if part == "start":
+                    yield from starting(own)
+                else:
+                    yield from long_threads(Home(own.home), self.threads, self.rates.scorer)
+
+
+def print_figures(part: str, figures: Generator[Figure, None, None], as_json: bool) -> None:
+    tell(f"Timing {part}...")
+    with closing(figures):
+        for figure in figures:
+            print(json.dumps({"part": part, **figure._asdict()}) if as_json else figure, flush=True)
