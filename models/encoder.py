@@ -166,6 +166,8 @@ def _masked(text: str) -> str:
 
 def _fetch(name: str) -> Path:
     """Download the encoder once. Later starts do not touch the network."""
+    if Path(name).is_absolute():
+        return Path(name)
     for file in HUB_FILES:
         path = try_to_load_from_cache(name, file)
         if not isinstance(path, str):

@@ -5,8 +5,6 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
 from models.post import Post
 from models.text import without_addresses, words_of
 
@@ -33,4 +31,6 @@ def is_readable(source: Post) -> bool:
 
 @cache
 def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

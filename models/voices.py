@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable
 from models.post import Post
 
 
-def speaker_of(post: Post) -> tuple[str, str]:
-    """With no author given, each post has to count as its own."""
-    return ("author", post.author_id) if post.author_id else ("post", post.id)
+def speaker_of(post: Post) -> str:
+    """With no author given, each post has to count as its own. No id holds a NUL."""
+    return post.author_id or f"\0{post.id}"
 
 
 class Voices:

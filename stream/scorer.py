@@ -4,6 +4,7 @@ Postgres knows which threads are due. Kafka only says so sooner, and decides whi
 belongs to. So wake-ups need no careful acknowledging: a sweep finds whatever one has missed.
 """
 
+import gc
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -26,6 +27,8 @@ UPKEEP_INTERVAL_S = 0.5
 
 
 def run_scorer(broker: Broker, engine: Engine, in_use: ModelInUse) -> None:
+    # A full collection would go through all of torch, and hold up every score meanwhile.
+    gc.freeze()
     heartbeat = Heartbeat(engine, "scorer")
     sweep, upkeep = Periodic(SWEEP_INTERVAL_S), Periodic(UPKEEP_INTERVAL_S)
     consumer = KafkaConsumer(

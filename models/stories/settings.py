@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from pydantic import TypeAdapter
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -21,5 +20,8 @@ class StorySettings:
     veracity: Sequence[float]
 
     @classmethod
-    def parse(cls, saved: dict[str, dict[str, object]]) -> "StorySettings":
-        return TypeAdapter(cls).validate_python(saved)
+    def parse(cls, saved: dict[str, Any]) -> Self:
+        grouping = saved["grouping"]
+        weights = grouping["weights"], saved["rumor"], saved["veracity"]
+        own, rumor, veracity = ([*map(float, part)] for part in weights)
+        return cls(Grouping(own, float(grouping["threshold"])), rumor, veracity)

@@ -1,5 +1,6 @@
 """What a reply costs in a long thread, through both transactions and with the curve mended."""
 
+import gc
 import random
 import time
 from collections.abc import Iterator, Sequence
@@ -34,6 +35,7 @@ def long_threads(home: Home, threads: Sequence[Thread], scorer: Scorer) -> Itera
     with running_postgres(home) as postgres, one_thread():
         engine = open_database(postgres.url)
         migrate(engine)
+        gc.freeze()  # As a scorer does.
         yield from _Stepper(engine, scorer, Writer(in_time_order(threads))).figures()
 
 

@@ -1,5 +1,6 @@
 """The command line. Each command imports its own heavy libraries when it runs."""
 
+import gc
 import io
 import json
 import logging
@@ -36,6 +37,8 @@ class Commands(click.Group):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Watch conversations as they grow, and score the claims that start them."""
+    # By default, collecting garbage takes a tenth of the time that imports do.
+    gc.set_threshold(50_000)
     # Our own errors say what Kafka's clients would, in one line.
     logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,6 +1,5 @@
 """`rumorwatch run`."""
 
-import gc
 import logging
 import os
 import signal
@@ -59,9 +58,6 @@ def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
         return configured_scorer(replace(settings, model=settings.model or version))
 
     in_use = ModelInUse(engine, load, configured_alerting(), is_pinned=bool(settings.model))
-    # Full collections would go through all of torch, and hold up scores for a third of a second.
-    gc.freeze()
-    gc.set_threshold(20_000)
     run_scorer(broker, engine, in_use)
 
 

@@ -1,7 +1,7 @@
 """Who has replied to a thread and how, counted by author so that a flood counts as its senders."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
 
@@ -27,25 +27,27 @@ class Crowd:
 
     def __init__(self) -> None:
         self.points: list[Point] = []
-        self.authors: list[tuple[str, str]] = []
+        self.authors: list[str] = []
         # The positions of the authors' first replies with each stance, and under None with any.
         self.firsts: dict[Stance | None, list[int]] = {stance: [] for stance in (None, *STANCES)}
-        self.seen: set[tuple[Stance | None, tuple[str, str]]] = set()
+        self.seen: dict[Stance | None, set[str]] = {stance: set() for stance in self.firsts}
 
-    def extend(self, thread: Thread, points: Iterable[Point]) -> None:
-        for position, point in enumerate(points, len(self.points)):
-            author = speaker_of(thread.posts[point.post_id])
-            self.points.append(point)
-            self.authors.append(author)
-            for stance in (None, point.stance) if position else ():
-                if (stance, author) not in self.seen:
-                    self.seen.add((stance, author))
+    def extend(self, thread: Thread, points: Sequence[Point]) -> None:
+        start, posts = len(self.points), thread.posts
+        self.points += points
+        self.authors += [speaker_of(posts[point.post_id]) for point in points]
+        for position in range(max(start, 1), len(self.points)):
+            author = self.authors[position]
+            for stance in (None, self.points[position].stance):
+                if author not in (seen := self.seen[stance]):
+                    seen.add(author)
                     self.firsts[stance].append(position)
 
     def truncate(self, n_posts: int) -> None:
         for stance, firsts in self.firsts.items():
-            while firsts and firsts[-1] >= n_posts:
-                self.seen.remove((stance, self.authors[firsts.pop()]))
+            n_kept = bisect_left(firsts, n_posts)
+            self.seen[stance].difference_update([self.authors[i] for i in firsts[n_kept:]])
+            del firsts[n_kept:]
         del self.points[n_posts:], self.authors[n_posts:]
 
     def metrics(self, point: Point, window: timedelta) -> Metrics:
@@ -73,7 +75,7 @@ class Crowd:
     def best_denials(self, point: Point) -> list[str]:
         """The denials up to this point that drew the most attention, one per author."""
         denials = [i for i in range(1, point.n_posts) if self.points[i].stance == "deny"]
-        best: dict[tuple[str, str], str] = {}
+        best: dict[str, str] = {}
         for position in sorted(denials, key=lambda i: -self.points[i].salience):
             best.setdefault(self.authors[position], self.points[position].post_id)
         return list(islice(best.values(), N_DENIALS))

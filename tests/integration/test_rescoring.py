@@ -206,4 +206,5 @@ def test_a_late_reply_is_scored_at_once_and_a_long_curve_is_mended_later(
         pipeline.restart_scorer()
     pipeline.score()
     assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, posts)
-    assert (len(causes(pipeline.engine)), len(messages(pipeline.engine))) == (30, 2 + restarting)
+    scores = [message for message in messages(pipeline.engine) if message["type"] == "score"]
+    assert (len(causes(pipeline.engine)), len(scores)) == (30, 2 + restarting)

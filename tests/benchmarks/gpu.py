@@ -1,0 +1,102 @@
+"""Check and time the CUDA path, on a machine with only torch, transformers and this checkout.
+
+    python -m tests.benchmarks.gpu [--data PHEME] [--encoder FOLDER] [--device cuda]
+
+Without the encoder's folder, one of its size gets random weights and a vocabulary from the posts.
+"""
+
+import argparse
+import importlib.util
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import BertWordPieceTokenizer
+
+from models.architectures import SHIPPED_MODEL
+from models.benchmark.rates import Rates
+from models.benchmark.workload import in_time_order, made_up_threads, sample
+from models.datasets.reading import read_corpus
+from models.files import read_model
+from models.progress import untracked
+from models.serving import state
+from models.serving.loading import Models
+from models.serving.scorer import Scorer
+from models.streaming.model import Trained
+from models.streaming.serving import StreamModel
+from models.thread import Thread, build_threads
+
+TOLERANCE = 1e-4
+SPARE_BYTES = 96 * 2**20
+
+
+def write_random_encoder(folder, threads):
+    sizes = {"num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
+    transformers.BertModel(transformers.BertConfig(hidden_size=384, **sizes)).save_pretrained(
+        folder
+    )
+    tokenizer = BertWordPieceTokenizer({"[UNK]": 0, "[CLS]": 1, "[SEP]": 2})
+    tokenizer.train_from_iterator([p.text for p in in_time_order(threads)], show_progress=False)
+    tokenizer.save(str(folder / "tokenizer.json"))
+
+
+def scorer_on(device, encoder):
+    saved = read_model(SHIPPED_MODEL)
+    saved.config["encoder"] = str(encoder.resolve())
+    model = StreamModel(Trained.restore(saved), device)
+    return Scorer(Models("the default model", model, model, device))
+
+
+def scores(scorer, threads):
+    states = [scorer.new_state(Thread(t.platform, t.id, t.timeline)) for t in threads]
+    scorer.catch_up(states)
+    return np.array([point.probabilities for each in states for point in each.curve()])
+
+
+def check(scorer, encoder, threads):
+    expected = scores(scorer_on(torch.device("cpu"), encoder), threads)
+
+    def compare(name):
+        difference = abs(scores(scorer, threads) - expected).max()
+        print(f"{name}: batches of {scorer.batch_size:,}, at most {difference:.1e} from the CPU")
+        assert difference < TOLERANCE
+
+    compare("As it is")
+    if scorer.models.device.type == "cuda":
+        batch_size, total = scorer.batch_size, torch.cuda.mem_get_info()[1]
+        torch.cuda.empty_cache()
+        allowed = torch.cuda.memory_reserved() + SPARE_BYTES
+        torch.cuda.set_per_process_memory_fraction(allowed / total)
+        compare("Short of memory")
+        torch.cuda.set_per_process_memory_fraction(1.0)
+        scorer.batch_size = batch_size
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--encoder", type=Path)
+    parser.add_argument("--device", type=torch.device, default="cuda")
+    parser.add_argument("--posts", type=int, default=100_000)
+    given = parser.parse_args()
+    if not importlib.util.find_spec("py3langid"):
+        print("There is no py3langid, so telling the sources' language is left out.")
+        state.is_readable = lambda source: True
+    if given.data:
+        posts = read_corpus([given.data], print, untracked).posts
+        threads = sample([t for t in build_threads(posts) if t.source], given.posts)
+    else:
+        threads = made_up_threads(given.posts)
+    with TemporaryDirectory() as folder:
+        if not (encoder := given.encoder):
+            write_random_encoder(encoder := Path(folder), threads)
+        scorer = scorer_on(given.device, encoder)
+        check(scorer, encoder, sample(threads, 5000))
+        for figure in Rates(threads, scorer).figures():
+            print(figure)
+
+
+if __name__ == "__main__":
+    main()
