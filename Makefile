@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install lock weights spacy-pipeline
+.PHONY: demo test chaos lint install lock weights spacy-pipeline
 
 demo: install
 	$(BIN)/rumorwatch demo $(ARGS)
 
 test: install spacy-pipeline
 	$(BIN)/pytest $(ARGS)
+
+# DATA names real conversations, such as PHEME.
+chaos: install
+	$(BIN)/python -m tests.chaos $(addprefix --data ,$(DATA)) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -64,6 +64,8 @@ services:
     image: postgres:18
     restart: unless-stopped
     shm_size: 256m
+    # Statements and the details of errors hold posts, and are kept out of its log.
+    command: [postgres, --log_min_error_statement=panic, --log_error_verbosity=terse]
     ports:
       - 127.0.0.1:5432:5432
     environment:
@@ -106,6 +108,7 @@ services:
       RUMORWATCH_WEBHOOK_URL: ${RUMORWATCH_WEBHOOK_URL:-}
       RUMORWATCH_WEBHOOK_SECRET: ${RUMORWATCH_WEBHOOK_SECRET:-}
       RUMORWATCH_WEBHOOK_FORMAT: ${RUMORWATCH_WEBHOOK_FORMAT:-}
+      RUMORWATCH_RETENTION: ${RUMORWATCH_RETENTION:-}
     healthcheck:
       <<: *health
       test: [CMD, rumorwatch, status, --role, relay]

@@ -30,6 +30,7 @@ FIELDS = (
     "lag",
     "unread_events",
     "due_threads",
+    "failed_threads",
     "unsent_messages",
     "pending_webhooks",
     "failed_webhooks",
@@ -56,6 +57,8 @@ def pulse(connection: Connection) -> Pulse:
     ]
     if n_late := health.count_due(connection, health.database_time(connection) - MAX_WAIT):
         problems.append(f"{counted(n_late, 'thread')} waiting for over a minute")
+    if n_failing := health.count_failed_threads(connection):
+        problems.append(f"{counted(n_failing, 'thread')} failing to score")
     if n_failed := health.count_deliveries(connection, "failed"):
         problems.append(counted(n_failed, "failed webhook"))
     return Pulse(health.last_scored_at(connection), problems)
@@ -90,6 +93,7 @@ def _check_database(settings: Settings, engine: Engine | None, report: dict[str,
         report["web_url"] = health.web_url(connection)
         report["threads"] = health.count_scored(connection)
         report["due_threads"] = health.count_due(connection, health.database_time(connection))
+        report["failed_threads"] = health.count_failed_threads(connection)
         report["unsent_messages"] = health.count_unsent(connection)
         report["pending_webhooks"] = health.count_deliveries(connection, "pending")
         report["failed_webhooks"] = health.count_deliveries(connection, "failed")

@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
 from rumorwatch.alerting import configured_alerting, configured_receivers
-from rumorwatch.connections import find_broker, prepare
-from rumorwatch.embedded.kafka import EmbeddedKafka
-from rumorwatch.embedded.postgres import EmbeddedPostgres
+from rumorwatch.connections import prepare
 from rumorwatch.home import Home
+from rumorwatch.periods import configured_retention, configured_stall_timeout_s
 from rumorwatch.ports import free_port, is_free
+from rumorwatch.servers import servers
 from rumorwatch.settings import (
     OWN_COMMAND,
     PARTITIONED_ROLES,
@@ -22,11 +22,10 @@ from rumorwatch.settings import (
     Settings,
     thread_limits,
 )
-from rumorwatch.signals import ignore_stop_signals, interrupt_on_stop_signals
 from rumorwatch.supervisor import Program, Supervisor
 from rumorwatch.terminal import tell
 from rumorwatch.web.address import Address
-from storage.database import open_database, transact
+from storage.database import transact
 from storage.health import forget_workers, local_workers
 from stream.broker import Broker
 
@@ -61,51 +60,25 @@ def running(settings: Settings, n_workers: int = 1) -> Iterator[Instance]:
     # The roles read these themselves. A mistake in them should not wait for the servers.
     configured_alerting()
     configured_receivers()
-    home = Home(settings.home)
-    with home.claimed(), ExitStack() as cleanup:
-        interrupt_on_stop_signals()
-        supervisor = Supervisor(home)
-        supervisor.stop_all()
+    configured_retention()
+    stall_timeout_s = configured_stall_timeout_s()
+    Address.configured()
+    with servers(settings) as started:
+        supervisor, home = started.supervisor, started.supervisor.home
         desk = Address.configured(_web_port(home))
-        previous_pids = [record["pid"] for record in supervisor.records.values()]
-        postgres = EmbeddedPostgres(home)
-        cleanup.callback(postgres.clean_up)
-        cleanup.callback(supervisor.stop_all)
-        cleanup.callback(ignore_stop_signals)
-
-        addresses = _start_servers(settings, home, supervisor, postgres)
-        broker = find_broker(settings) if settings.kafka else Broker((addresses["kafka"],))
-        url = settings.database_url or postgres.url
-        instance = Instance(broker, url, desk.url, open_database(url), supervisor)
-        prepare(broker, instance.engine)
-        instance.forget(previous_pids)
-        home.publish_addresses(addresses)
+        instance = Instance(started.broker, started.url, desk.url, started.engine, supervisor)
+        prepare(instance.broker, instance.engine)
+        instance.forget(started.previous_pids)
+        home.publish_addresses(started.addresses)
 
         tell("Starting the workers...")
-        for program in _role_programs(settings, desk, n_workers):
-            supervisor.start(program)
+        environment = os.environ | settings.as_environment() | desk.as_environment()
+        options = {"env": thread_limits(n_workers) | environment}
+        for name, role in _workers(n_workers):
+            command = [*OWN_COMMAND, "run", role]
+            supervisor.start(Program(name, command, options, max_idle_s=stall_timeout_s))
         supervisor.wait_until(instance.is_ready)
         yield instance
-
-
-def _start_servers(
-    settings: Settings, home: Home, supervisor: Supervisor, postgres: EmbeddedPostgres
-) -> dict[str, str]:
-    addresses, checks = {}, []
-    if not settings.kafka:
-        kafka = EmbeddedKafka(home)
-        tell("Starting Kafka...")
-        kafka.start(supervisor)
-        addresses["kafka"] = kafka.address
-        checks.append(kafka.is_ready)
-    if not settings.database_url:
-        tell("Starting Postgres...")
-        postgres.start(supervisor)
-        addresses["database_url"] = postgres.url
-        checks.append(postgres.is_ready)
-    for check in checks:
-        supervisor.wait_until(check)
-    return addresses
 
 
 def _web_port(home: Home) -> int:
@@ -116,10 +89,9 @@ def _web_port(home: Home) -> int:
     return int(port)
 
 
-def _role_programs(settings: Settings, desk: Address, n_workers: int) -> Iterator[Program]:
-    environment = os.environ | settings.as_environment() | desk.as_environment()
-    environment = thread_limits(n_workers) | environment
+def _workers(n_workers: int) -> Iterator[tuple[str, str]]:
+    """The name and role of each."""
     for role in (*ROLES, WEB_ROLE):
-        for number in range(1, n_workers + 1) if role in PARTITIONED_ROLES else [1]:
-            name = role if number == 1 else f"{role}-{number}"
-            yield Program(name, [*OWN_COMMAND, "run", role], {"env": environment})
+        yield role, role
+        if role in PARTITIONED_ROLES:
+            yield from ((f"{role}-{number}", role) for number in range(2, n_workers + 1))

@@ -1,5 +1,6 @@
 """Child processes: started, restarted when they die, and never left behind."""
 
+import math
 import signal
 import subprocess
 import time
@@ -13,12 +14,17 @@ import psutil
 
 from models.errors import RumorwatchError
 from rumorwatch.home import Home, find_process, identify, is_alive
+from rumorwatch.logs import rotate
 from rumorwatch.signals import stop_signals_deferred
 from rumorwatch.terminal import tell
+from stream.worker import Periodic
 
 STOP_TIMEOUT_S = 10
 FIRST_RESTART_DELAY_S = 0.5
-MAX_RESTART_DELAY_S = 30
+MAX_RESTART_DELAY_S = 5
+# One that lasted this long is restarted with the first delay again.
+HEALTHY_AFTER_S = 30
+INSPECTION_INTERVAL_S = 2
 POLL_INTERVAL_S = 0.1
 
 
@@ -32,6 +38,8 @@ class Program:
     # Servers stop after the roles that use them.
     is_server: bool = False
     before_start: Callable[[], None] = lambda: None
+    # For one that polls, and so is frozen if it uses no processor time for this long.
+    max_idle_s: float = math.inf
 
 
 @dataclass
@@ -41,6 +49,8 @@ class Child:
     started_at: float
     restart_delay_s: float
     restart_at: float | None = None
+    cpu_s: float = 0
+    idle_s: float = 0
 
 
 class Supervisor:
@@ -48,6 +58,8 @@ class Supervisor:
         self.home = home
         self.children: dict[str, Child] = {}
         self.records: dict[str, Any] = home.read("processes")
+        self.is_saved = True
+        self.inspection = Periodic(INSPECTION_INTERVAL_S)
 
     def start(self, program: Program, restart_delay_s: float = FIRST_RESTART_DELAY_S) -> None:
         program.before_start()
@@ -59,7 +71,8 @@ class Supervisor:
             self.children[program.name] = Child(program, process, time.monotonic(), restart_delay_s)
             how_to_stop = {"signal": program.stop_signal, "is_server": program.is_server}
             self.records[program.name] = identify(psutil.Process(process.pid)) | how_to_stop
-            self.home.write("processes", self.records)
+            self.is_saved = False
+            self._save_records()
 
     def run(self, program: Program) -> None:
         """Run a setup step to its end."""
@@ -80,19 +93,45 @@ class Supervisor:
     def tend(self) -> list[int]:
         """Wait a moment and restart what is due. Returns the pids of those newly found dead."""
         time.sleep(POLL_INTERVAL_S)
+        if self.inspection.is_due():
+            self._save_records()
+            for child in self.children.values():
+                self._inspect(child)
         return self._restart_dead()
+
+    def _save_records(self) -> None:
+        # A full disk must not end the supervisor, which has to restart the rest once there is room.
+        with suppress(OSError):
+            if not self.is_saved:
+                self.home.write("processes", self.records)
+                self.is_saved = True
+
+    def _inspect(self, child: Child) -> None:
+        name = child.program.name
+        with suppress(OSError):
+            rotate(self.log_path(name))
+        if child.process.poll() is None:
+            cpu_s = sum(psutil.Process(child.process.pid).cpu_times()[:2])
+            # Counted in inspections, so that a machine's sleep is not held against it.
+            child.idle_s = child.idle_s + INSPECTION_INTERVAL_S if cpu_s == child.cpu_s else 0
+            child.cpu_s = cpu_s
+            if child.idle_s > child.program.max_idle_s:
+                _report(f"Killing {name}, which has done nothing for {child.idle_s:.0f} seconds")
+                child.process.kill()
 
     def _restart_dead(self) -> list[int]:
         dead, now = [], time.monotonic()
         for name, child in self.children.items():
             if child.restart_at is None and (code := child.process.poll()) is not None:
-                if now - child.started_at > MAX_RESTART_DELAY_S:
+                if now - child.started_at > HEALTHY_AFTER_S:
                     child.restart_delay_s = FIRST_RESTART_DELAY_S
                 child.restart_at = now + child.restart_delay_s
                 dead.append(child.process.pid)
-                tell(f"Restarting {name}, which exited with {code}; see {self.log_path(name)}")
+                _report(f"Restarting {name}, which exited with {code}; see {self.log_path(name)}")
             elif child.restart_at is not None and now >= child.restart_at:
-                self.start(child.program, min(2 * child.restart_delay_s, MAX_RESTART_DELAY_S))
+                child.restart_at = now + MAX_RESTART_DELAY_S
+                with suppress(OSError):
+                    self.start(child.program, min(2 * child.restart_delay_s, MAX_RESTART_DELAY_S))
         return dead
 
     def stop_all(self) -> None:
@@ -119,6 +158,12 @@ class Supervisor:
         return RumorwatchError(
             f"Could not start {name}: {last.removeprefix('Error: ').rstrip('.')}."
         )
+
+
+def _report(event: str) -> None:
+    # Standard error may be a file on the disk that has filled.
+    with suppress(OSError):
+        tell(event)
 
 
 def stop(processes: Iterable[tuple[psutil.Process, int]]) -> None:

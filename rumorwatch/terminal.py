@@ -2,9 +2,11 @@
 
 import errno
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sized
 from typing import Self, TypeVar
 
+import click
 from rich.console import Console
 from rich.progress import (
     BarColumn,
@@ -34,6 +36,12 @@ def plain(text: str) -> str:
 
 def tell(notice: str) -> None:
     notices.print(plain(notice), soft_wrap=True)
+
+
+def confirm(question: str) -> None:
+    if not sys.stdin.isatty():
+        raise RumorwatchError(f"{question} Give --yes, as there is no terminal to ask on.")
+    click.confirm(plain(question), abort=True, err=True)
 
 
 def explain(error: Exception) -> str | None:

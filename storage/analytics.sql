@@ -60,7 +60,8 @@ LEFT JOIN rumorwatch.posts p
       AND p.thread_id = t.thread_id AND p.version = e.post_version;
 
 CREATE OR REPLACE VIEW analytics.dead_letters AS
-SELECT topic, partition, "offset", reason, refused_at, octet_length(payload) AS n_bytes
+SELECT topic, partition, "offset", reason, refused_at, octet_length(payload) AS n_bytes,
+       id AS dead_letter_id
 FROM rumorwatch.dead_letters;
 
 CREATE OR REPLACE VIEW analytics.alerts AS

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
@@ -15,6 +15,8 @@ from storage.ingest import POST_COLUMNS
 from storage.tables import curve, posts, threads
 
 POSTS_PER_SLICE = 500
+OVERDUE_AFTER = timedelta(seconds=10)
+IS_PUT_OFF = func.coalesce(threads.c.retry_at > func.now(), False)
 # Ingest locks threads in this order too, so that no two writers can deadlock.
 LOCKING_ORDER = threads.c.platform.collate("C"), threads.c.thread_id.collate("C")
 
@@ -33,7 +35,10 @@ class Head(NamedTuple):
     assessment: Assessment | None
     model: str | None
     alert_state: dict[str, Any]
+    attempts: int
     read_at: datetime
+    # It has been due for long enough to have been in a scorer that died.
+    is_overdue: bool
     # With many posts unscored, the version by which a slice of them had come.
     slice_version: int | None
 
@@ -44,7 +49,8 @@ class Head(NamedTuple):
 
 def due_threads(connection: Connection) -> list[ThreadRef]:
     """Longest waiting first."""
-    query = select(threads.c.platform, threads.c.thread_id).where(threads.c.due_since.is_not(None))
+    query = select(threads.c.platform, threads.c.thread_id)
+    query = query.where(threads.c.due_since.is_not(None), ~IS_PUT_OFF)
     return [ThreadRef(*row) for row in connection.execute(query.order_by(threads.c.due_since))]
 
 
@@ -57,10 +63,16 @@ def due_heads(connection: Connection, refs: Collection[ThreadRef]) -> list[Head]
         posts.c.version > threads.c.scored_version,
     )
     slice_end = unscored.order_by(posts.c.version).offset(POSTS_PER_SLICE).limit(1)
-    query = select(*threads.c[Head._fields[:-2]], func.now(), slice_end.scalar_subquery()).where(
+    worked_out = (
+        func.now(),
+        threads.c.due_since < func.now() - OVERDUE_AFTER,
+        slice_end.scalar_subquery(),
+    )
+    query = select(*threads.c[Head._fields[: -len(worked_out)]], *worked_out).where(
         threads.c.thread_id == wanted.c.thread_id,
         threads.c.platform == wanted.c.platform,
         threads.c.version > threads.c.scored_version,
+        ~IS_PUT_OFF,
     )
     return [Head(*row) for row in connection.execute(each(wanted, query))]
 
@@ -98,15 +110,18 @@ def counted_posts(connection: Connection, head: Head) -> set[str]:
     return set(connection.scalars(select(curve.c.post_id).where(curve.c.thread_key == head.key)))
 
 
-def rescore_again(connection: Connection, keys: Collection[int]) -> None:
-    """Make these threads due, though none of their posts has changed."""
+def update_threads(connection: Connection, keys: Collection[int], /, **values: Any) -> None:
     these = among(threads.c.key, keys)
     connection.execute(
         select(threads.c.key).where(these).order_by(*LOCKING_ORDER).with_for_update()
     )
+    connection.execute(threads.update().where(these).values(values))
+
+
+def rescore_again(connection: Connection, keys: Collection[int]) -> None:
+    """Make these threads due, though none of their posts has changed."""
     due_since = func.coalesce(threads.c.due_since, func.clock_timestamp())
-    raised = threads.update().values(version=threads.c.version + 1, due_since=due_since)
-    connection.execute(raised.where(these))
+    update_threads(connection, keys, version=threads.c.version + 1, due_since=due_since)
 
 
 def rescore_latest(connection: Connection, model: str, limit: int) -> None:

@@ -64,6 +64,12 @@ def vectors_after(connection: Connection, seq: int) -> list[tuple[int, int, Vect
     return [(seq, key, _vector(stored)) for seq, key, stored in reversed(rows)]
 
 
+def latest_keys(connection: Connection) -> list[int]:
+    """Of the threads whose claims a scorer may have indexed."""
+    query = select(claims.c.thread_key).order_by(claims.c.seq.desc()).limit(MAX_INDEXED)
+    return list(connection.scalars(query))
+
+
 def placed_claims(connection: Connection, keys: Collection[int]) -> dict[int, Placed]:
     rows = connection.execute(_select_claims().where(among(claims.c.thread_key, keys)))
     return {row.thread_key: Placed(row.story_id, _claim(row)) for row in rows}

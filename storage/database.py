@@ -6,7 +6,14 @@ from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DataError,
+    DBAPIError,
+    IntegrityError,
+    InterfaceError,
+    OperationalError,
+)
 
 from models.errors import RumorwatchError
 
@@ -57,7 +64,16 @@ def public_url(url: str, user: str | None = None) -> str:
 def is_outage(error: BaseException) -> bool:
     """Whether the same transaction may succeed later."""
     lost = isinstance(error, DBAPIError) and error.connection_invalidated
-    return lost or isinstance(error, OperationalError | InterfaceError)
+    is_passing = isinstance(error, OperationalError | InterfaceError)
+    return lost or (is_passing and not is_about_the_data(error))
+
+
+def is_about_the_data(error: BaseException) -> bool:
+    """Whether the same work may succeed on other records or threads."""
+    if isinstance(error, DBAPIError):
+        is_past_a_limit = str(getattr(error.orig, "pgcode", "")).startswith("54")
+        return is_past_a_limit or isinstance(error, DataError | IntegrityError)
+    return isinstance(error, Exception)
 
 
 def cause_of(error: DBAPIError) -> str:

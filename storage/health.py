@@ -9,18 +9,21 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from storage.story_tables import story_changes
-from storage.tables import dead_letters, deliveries, outbox, threads, workers
+from storage.tables import HAS_FAILED, dead_letters, deliveries, outbox, threads, workers
 
 IS_ALIVE = workers.c.seen_at > func.now() - timedelta(seconds=30)
 
 
-def record_heartbeat(connection: Connection, role: str, url: str | None) -> None:
-    worker = insert(workers).values(
-        role=role, host=socket.gethostname(), pid=os.getpid(), seen_at=func.now(), url=url
-    )
-    connection.execute(
-        worker.on_conflict_do_update(workers.primary_key, set_={"seen_at": func.now(), "url": url})
-    )
+def record_heartbeat(connection: Connection, role: str, url: str | None, metrics: str) -> None:
+    news = {"seen_at": func.now(), "url": url, "metrics": metrics}
+    worker = insert(workers).values(role=role, host=socket.gethostname(), pid=os.getpid(), **news)
+    connection.execute(worker.on_conflict_do_update(workers.primary_key, set_=news))
+
+
+def worker_metrics(connection: Connection) -> dict[str, str]:
+    """By the name of each live worker."""
+    name = func.concat(workers.c.host, ":", workers.c.pid)
+    return dict(connection.execute(select(name, workers.c.metrics).where(IS_ALIVE)).all())
 
 
 def forget_workers(connection: Connection, pids: list[int]) -> None:
@@ -58,8 +61,12 @@ def database_time(connection: Connection) -> datetime:
 
 
 def count_due(connection: Connection, before: datetime) -> int:
-    """Threads with a change from before this time that no score reflects yet."""
-    return _count(connection, threads, threads.c.due_since <= before)
+    """Threads with a change from before this time that no score reflects yet, but will."""
+    return _count(connection, threads, threads.c.due_since <= before, threads.c.retry_at.is_(None))
+
+
+def count_failed_threads(connection: Connection) -> int:
+    return _count(connection, threads, HAS_FAILED)
 
 
 def count_story_changes(connection: Connection, before: datetime) -> int:

@@ -49,6 +49,19 @@ def versions(connection: Connection) -> Sequence[AnyRow]:
     return connection.execute(query.order_by(model_versions.c.created_at)).all()
 
 
+def remove_version(connection: Connection, name: str) -> None:
+    """A rollback that would have led to it leads to the shipped model."""
+    lock(connection, "model")
+    if name == version_in_use(connection):
+        raise RumorwatchError(f"{name} is in use; switch to another version first.")
+    if not connection.execute(
+        model_versions.delete().where(model_versions.c.name == name)
+    ).rowcount:
+        raise RumorwatchError(f"There is no stored version {name}; see `rumorwatch models`.")
+    switches = model_switches.update().where(model_switches.c.name == name)
+    connection.execute(switches.values(name=None))
+
+
 def version_in_use(connection: Connection) -> str | None:
     latest = _latest_switch(connection)
     return latest.name if latest else None

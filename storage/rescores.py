@@ -25,6 +25,7 @@ from storage.tables import (
     threads,
     trajectory,
 )
+from storage.traces import remove_traces
 
 SCORE_COLUMNS = [column.name for column in score_columns()]
 
@@ -50,6 +51,8 @@ class Rescore:
     keeps_waiting: bool = False
     # Posts that the last score counted and this one does not.
     dropped: list[str] = field(default_factory=list)
+    # Those of them that were deleted, and did not move.
+    deleted: list[str] = field(default_factory=list)
     evidence_versions: Mapping[str, int] = field(default_factory=dict)
     messages: list[Outgoing] = field(default_factory=list)
     alert_state: dict[str, Any] = field(default_factory=dict)
@@ -72,6 +75,9 @@ def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[
     if not accepted:
         return []
     _update_threads(connection, [_progress_row(r) for r in accepted])
+    for rescore in accepted:
+        if rescore.deleted:
+            remove_traces(connection, rescore.head, rescore.deleted)
     for rescore in accepted:
         for change in rescore.alerts:
             store_alert_change(connection, rescore.head.key, change)

@@ -4,7 +4,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 from sqlalchemy.schema import CreateSchema
 
 from models.errors import RumorwatchError
@@ -15,20 +15,30 @@ from storage.tables import SCHEMA
 
 def migrate(engine: Engine) -> None:
     """Upgrade in one transaction. Safe to call from several processes at once."""
-    config = Config()
-    config.set_main_option("script_location", "migrations:.")
-    scripts = ScriptDirectory.from_config(config)
     with engine.begin() as connection:
         lock(connection, "schema")
-        context = MigrationContext.configure(connection, opts={"version_table_schema": SCHEMA})
-        current = context.get_current_revision()
-        if current == scripts.get_current_head():
-            return
-        if current and current not in {script.revision for script in scripts.walk_revisions()}:
-            raise RumorwatchError(
-                f"The database has schema {current}, from a newer rumorwatch; upgrade this one."
-            )
-        connection.execute(CreateSchema(SCHEMA, if_not_exists=True))
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        upgrade(connection)
+
+
+def upgrade(connection: Connection, revision: str | None = None) -> None:
+    """To this revision or, given none, the latest. Only the latest has the views."""
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "migrations:.")
+    scripts = ScriptDirectory.from_config(config)
+    current, latest = current_revision(connection), scripts.get_current_head()
+    known = {None, *(script.revision for script in scripts.walk_revisions())}
+    if unknown := {current, revision} - known:
+        raise RumorwatchError(
+            f"The data has schema {unknown.pop()}, from a newer rumorwatch; upgrade this one."
+        )
+    if current == (revision := revision or str(latest)):
+        return
+    connection.execute(CreateSchema(SCHEMA, if_not_exists=True))
+    command.upgrade(config, revision)
+    if revision == latest:
         publish_views(connection)
+
+
+def current_revision(connection: Connection) -> str | None:
+    context = MigrationContext.configure(connection, opts={"version_table_schema": SCHEMA})
+    return context.get_current_revision()

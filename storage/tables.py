@@ -54,7 +54,7 @@ def score_columns(nullable: bool = False) -> list[Column[Any]]:
     ]
 
 
-# One row per models.post.Post. The only place that holds a post's text.
+# One row per models.post.Post. Apart from dead letters, the only place that holds a post's text.
 posts = Table(
     "posts",
     metadata,
@@ -86,6 +86,8 @@ deleted_accounts = Table(
     "deleted_accounts", metadata, key("author_id", Text), key("platform", Text)
 )
 
+erased_threads = Table("erased_threads", metadata, key("thread_id", Text), key("platform", Text))
+
 threads = Table(
     "threads",
     metadata,
@@ -95,12 +97,19 @@ threads = Table(
     # Ingest raises these. shrunk_version is the last at which a post left for another thread.
     counter("version"),
     counter("shrunk_version"),
+    # Its rows in `posts`, and when one last changed.
+    counter("n_held"),
+    required("changed_at", Timestamp, server_default=text("now()")),
     # Set exactly while version > scored_version.
     Column("due_since", Timestamp),
     # The scorer writes the rest.
     counter("scored_version"),
     counter("n_points"),
     counter("n_messages"),
+    # As storage.attempts keeps them.
+    counter("attempts"),
+    Column("retry_at", Timestamp),
+    Column("failure", Text),
     # Where each alert rule stands, as stream.alerts.watch keeps it.
     required("alert_state", JSONB, server_default="{}"),
     # Null before the source arrives and after it is deleted.
@@ -110,6 +119,9 @@ threads = Table(
     UniqueConstraint("thread_id", "platform", name="threads_by_id"),
     Index("threads_due", "due_since", postgresql_where=text("due_since IS NOT NULL")),
 )
+
+# Even when it was scored alone. It is tried again at `retry_at`.
+HAS_FAILED = threads.c.due_since.is_not(None) & threads.c.retry_at.is_not(None)
 
 trajectory = Table(
     "trajectory",
@@ -160,8 +172,14 @@ dead_letters = Table(
     # Tells apart records at the same offset of a topic that was created anew.
     key("timestamp_ms", BigInteger),
     required("reason", Text),
-    required("payload", LargeBinary),
+    # Null once erased.
+    Column("payload", LargeBinary),
     required("refused_at", Timestamp, server_default=text("now()")),
+    Column("id", BigInteger, Identity(), nullable=False),
+    # As storage.mentions writes them.
+    required("mentions", ARRAY(Text), server_default="{}"),
+    Index("dead_letters_by_id", "id", unique=True),
+    Index("dead_letters_by_mention", "mentions", postgresql_using="gin"),
 )
 
 # Kafka messages, committed with the scores that they announce and deleted once sent.
@@ -252,6 +270,8 @@ workers = Table(
     required("seen_at", Timestamp),
     # Where the desk is reached, for the role that serves it.
     Column("url", Text),
+    # In Prometheus's text format.
+    required("metrics", Text, server_default=""),
 )
 
 # One row per live source, such as bluesky or mastodon:example.org.

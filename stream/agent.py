@@ -17,6 +17,7 @@ import faust
 
 from storage.dead_letters import Record
 from stream.broker import INGEST_GROUP, POSTS_TOPIC, SESSION_TIMEOUT_S, Broker
+from stream.intake import Intake
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ def run_agent(
     folder: Path,
     handle: Callable[[Sequence[Record]], None],
     beat: Callable[[], None],
+    stall_timeout_s: float,
 ) -> None:
     """Feed the input topic to `handle` until a signal stops the process."""
     app = faust.App(
@@ -50,12 +52,15 @@ def run_agent(
         worker_redirect_stdouts=False,
     )
 
+    intake = Intake(broker, stall_timeout_s)
+
     @app.agent(app.topic(POSTS_TOPIC), concurrency=1)
     async def rebuild_threads(stream: Any) -> None:
         stream.enable_acks = False
         with _exiting_on_fault():
             async for events in stream.noack_take(BATCH_SIZE, within=BATCH_WAIT_S):
-                await asyncio.to_thread(handle, [_record(event.message) for event in events])
+                with intake.handling():
+                    await asyncio.to_thread(handle, [_record(event.message) for event in events])
                 for event in events:
                     await stream.ack(event)
 
@@ -65,6 +70,12 @@ def run_agent(
             await _raise_group_errors(app.consumer)
             if not app.rebalancing:
                 await asyncio.to_thread(beat)
+
+    @app.timer(5.0)
+    async def check_progress() -> None:
+        with _exiting_on_fault():
+            owned = None if app.rebalancing else {tp.partition for tp in app.consumer.assignment()}
+            await asyncio.to_thread(intake.check, owned)
 
     worker = faust.Worker(app, quiet=True, override_logging=False)
     worker.spinner = None

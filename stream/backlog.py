@@ -40,6 +40,11 @@ def wait_until_scored(broker: Broker, engine: Engine, ends: Offsets, show: Show)
     """Block until the input records before `ends` are scored, showing how much remains."""
     with broker.admin() as admin:
         _count_down(engine, "ingest", "Storing events", lambda: ingest_lag(admin, ends), show)
+    wait_for_scorers(engine, show)
+
+
+def wait_for_scorers(engine: Engine, show: Show) -> None:
+    """Block until what is stored by now is scored."""
     for stage, count in SCORER_STAGES:
         _count_down(engine, "scorer", stage, _as_of_now(engine, count), show)
 
@@ -86,6 +91,6 @@ def _count_down(
                 last_sign_of_life = time.monotonic()
         time.sleep(POLL_INTERVAL_S)
     raise RumorwatchError(
-        f"The events are published, but no {role} worker has been reachable for "
+        f"The work is queued, but no {role} worker has been reachable for "
         f"{PATIENCE_S} seconds; see `rumorwatch status`."
     )

@@ -10,6 +10,7 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.partitioner import murmur2
 
 from models.errors import RumorwatchError
 
@@ -19,6 +20,9 @@ SCORES_TOPIC = "rumorwatch.scores"
 ALERTS_TOPIC = "rumorwatch.alerts"
 TOPICS = (POSTS_TOPIC, CHANGED_TOPIC, SCORES_TOPIC, ALERTS_TOPIC)
 N_PARTITIONS = 12
+DAY_MS = 86_400_000
+# Kafka deletes whole segments, so a record goes after seven to eight days.
+TOPIC_SETTINGS = {"retention.ms": str(7 * DAY_MS), "segment.ms": str(DAY_MS)}
 INGEST_GROUP = "rumorwatch-ingest"
 SCORER_GROUP = "rumorwatch-scorer"
 # How long the partitions of a killed worker wait for a new owner.
@@ -106,10 +110,28 @@ class Publisher:
 
 def create_topics(admin: KafkaAdminClient) -> None:
     """Create those that are missing, and leave the rest as their operator set them."""
+    options = {"num_partitions": N_PARTITIONS, "configs": TOPIC_SETTINGS}
     for topic in set(TOPICS) - set(admin.list_topics()):
         # Another role may be starting at the same moment.
         with suppress(TopicAlreadyExistsError):
-            admin.create_topics({topic: {"num_partitions": N_PARTITIONS}}, wait_for_metadata=True)
+            admin.create_topics({topic: options}, wait_for_metadata=True)
+
+
+def partition_of(key: str, n_partitions: int) -> int:
+    return int(murmur2(key.encode()) & 0x7FFFFFFF) % n_partitions
+
+
+def rewind_ingest(admin: KafkaAdminClient) -> None:
+    """Have ingest start again from the oldest record that Kafka has."""
+    groups = admin.describe_groups([INGEST_GROUP, SCORER_GROUP])
+    if busy := [name for name, group in groups.items() if group["members"]]:
+        raise RumorwatchError(
+            f"Workers of {' and '.join(busy)} are running. Stop them, and wait "
+            f"{SESSION_TIMEOUT_S} seconds if they were killed."
+        )
+    admin.delete_groups([INGEST_GROUP])
+    if admin.list_group_offsets(INGEST_GROUP).get(INGEST_GROUP):
+        raise RumorwatchError(f"Kafka did not let the group {INGEST_GROUP} be deleted.")
 
 
 def input_ends(admin: KafkaAdminClient) -> Offsets:

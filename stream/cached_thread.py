@@ -68,6 +68,9 @@ class CachedThread:
                 self.touched.add(post.id)
             if post.deleted:
                 self.state.forget(post.id)
+        if self.crowd.points and not self.thread.source:
+            # The models' rows would keep what they hold of the source.
+            self.state = ThreadState(self.thread, self.state.models)
         self.head, self.is_behind = head._replace(version=until), until < head.version
         if len(self.crowd.points) - self.thread.n_settled > POINTS_PER_REWRITE:
             self.mend_after = time.monotonic() + PAUSE_BEFORE_MENDING_S
@@ -80,6 +83,7 @@ class CachedThread:
             id for id in self.touched if id in self.counted and self.thread.position(id) is None
         )
         rescore = Rescore(self.head, dropped=sorted(gone))
+        rescore.deleted = [id for id in rescore.dropped if id in self.thread.posts]
         rescore.keeps_waiting = self.is_behind or self.is_only_mending
         if not self.thread.source:
             return rescore

@@ -15,6 +15,8 @@ from stream.validation import describe
 
 MAX_RECORD_BYTES = 512 * 1024
 MAX_ID_BYTES = 512
+MAX_NESTING = 800
+TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_NESTING} levels"
 PLATFORM = r"^[A-Za-z0-9_.:-]{1,64}$"
 # Such as 5.8E+17. A Reddit id can look like 1e234, so that is let through.
 ROUNDED_NUMBER = re.compile(r"\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{16,}[.,]0+")
@@ -194,7 +196,7 @@ def parse_json(record: bytes, max_bytes: int) -> Any:
         raise InvalidRecord("the record is empty")
     try:
         # Not strict, so that a raw NUL or tab inside a string does not cost the post.
-        return json.loads(record.decode("utf-8-sig", "surrogatepass"), strict=False)
+        value = json.loads(record.decode("utf-8-sig", "surrogatepass"), strict=False)
     except UnicodeDecodeError as error:
         raise InvalidRecord(f"not JSON: byte {error.start + 1} is not UTF-8") from None
     except json.JSONDecodeError as error:
@@ -203,6 +205,17 @@ def parse_json(record: bytes, max_bytes: int) -> Any:
             cause += "; each event needs one line of its own"
         raise InvalidRecord(f"not JSON: {cause}") from None
     except RecursionError:
-        raise InvalidRecord("the JSON is nested too deeply") from None
+        raise InvalidRecord(TOO_DEEP) from None
     except ValueError:
         raise InvalidRecord("a number has too many digits") from None
+    if record.count(b"[") + record.count(b"{") > MAX_NESTING and _depth(value) > MAX_NESTING:
+        raise InvalidRecord(TOO_DEEP)
+    return value
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [each for each in level if isinstance(each, dict | list)]:
+        depth += 1
+        level = [v for each in level for v in (each.values() if isinstance(each, dict) else each)]
+    return depth

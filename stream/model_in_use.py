@@ -11,9 +11,11 @@ from storage.database import transact
 from storage.model_versions import unpacked, version_in_use, was_ever_switched
 from stream.alerts.raising import Alerting
 from stream.rescorer import Rescorer
+from stream.worker import Periodic
 
 # After a switch so many threads are rescored at once, and any other when it next changes.
 N_RESCORED_AFTER_SWITCH = 1000
+FORGETTING_INTERVAL_S = 30
 
 
 class ModelInUse:
@@ -33,6 +35,7 @@ class ModelInUse:
         self.version = self._wanted()
         self.rescorer = self._rescorer_of(self.version)
         self.may_lack_stories = True
+        self.forgetting = Periodic(FORGETTING_INTERVAL_S)
         # The switch may have come while no scorer ran.
         self.is_rescore_owed = not is_pinned and transact(engine, was_ever_switched)
 
@@ -47,6 +50,10 @@ class ModelInUse:
             self.is_rescore_owed = False
         self.may_lack_stories = self.may_lack_stories and self.rescorer.keeper.backfill()
         self.rescorer.keeper.catch_up()
+        self.rescorer.isolation.clear_the_blameless()
+        if self.forgetting.is_due():
+            self.rescorer.keeper.forget_dropped_claims()
+            self.rescorer.cache.drop_idle()
 
     def _wanted(self) -> str | None:
         return None if self.is_pinned else transact(self.engine, version_in_use)

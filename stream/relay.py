@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -13,23 +14,29 @@ from sqlalchemy import Connection, Engine
 from storage.database import transact
 from storage.deliveries import flag_stranded, route_notices
 from storage.outbox import take_outgoing
+from stream import metrics
 from stream.alerts.courier import deliver_next
 from stream.alerts.receivers import Receiver
 from stream.broker import Publisher
-from stream.worker import Heartbeat, outlasting_outages
+from stream.pruning import prune
+from stream.watchdog import watched
+from stream.worker import Heartbeat, Periodic, outlasting_outages
 
 BATCH_SIZE = 1000
 IDLE_WAIT_S = 0.1
+PRUNE_S = 3600
 
 
-def run_relay(engine: Engine, publisher: Publisher, receivers: Sequence[Receiver]) -> None:
-    """Each destination has a thread, so that none waits for another. A fault in any is raised."""
-
+def run_relay(
+    engine: Engine, publisher: Publisher, receivers: Sequence[Receiver], retention: timedelta | None
+) -> None:
+    """Each job has a thread, so that none waits for another. A fault in any is raised."""
     faults: SimpleQueue[Exception] = SimpleQueue()
     for step in (
         partial(_publish_batch, engine, publisher),
         partial(transact, engine, route, receivers),
         *(partial(deliver_next, engine, receiver) for receiver in receivers),
+        *([partial(_prune_when_due, engine, retention, Periodic(PRUNE_S))] if retention else []),
     ):
         threading.Thread(target=_repeat, args=(step, faults), daemon=True).start()
     heartbeat = Heartbeat(engine, "relay")
@@ -50,7 +57,9 @@ def _repeat(step: Callable[[], bool | None], faults: SimpleQueue[Exception]) -> 
     """`step` returns true when there may be more to do at once."""
     try:
         while True:
-            if not outlasting_outages(step):
+            with watched("the relay"):
+                has_more = outlasting_outages(step)
+            if not has_more:
                 time.sleep(IDLE_WAIT_S)
     except Exception as fault:
         faults.put(fault)
@@ -62,4 +71,10 @@ def _publish_batch(engine: Engine, publisher: Publisher) -> bool:
         publisher.publish(
             (topic, key, json.dumps(value).encode()) for topic, key, value in messages
         )
+    metrics.PUBLISHED.inc(len(messages))
     return len(messages) == BATCH_SIZE
+
+
+def _prune_when_due(engine: Engine, retention: timedelta, period: Periodic) -> None:
+    if period.is_due():
+        prune(engine, retention)

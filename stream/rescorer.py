@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
 
 from sqlalchemy import Connection, Engine
 
@@ -15,9 +17,11 @@ from storage.changes import Head, counted_posts, due_heads, posts_between
 from storage.database import snapshot, transact, use_indexes
 from storage.ingest import threads_of
 from storage.rescores import Rescore, store_rescores
+from stream import metrics
 from stream.alerts.raising import Alerting, Raiser
 from stream.announce import announce
 from stream.cached_thread import CachedThread
+from stream.isolation import Isolation
 from stream.story_keeper import StoryKeeper
 from stream.thread_cache import ThreadCache
 
@@ -32,21 +36,27 @@ class Rescorer:
         self.alerting = alerting
         self.keeper = StoryKeeper(engine, scorer)
         self.cache = ThreadCache()
+        self.isolation = Isolation(engine, scorer.warm_up)
 
     def run_round(self, refs: Sequence[ThreadRef]) -> list[ThreadRef]:
         """Rescore those of these threads that are due, and return those that need another round.
 
         The threads are out of the cache meanwhile, so a failure leaves nothing half applied.
         """
+        self.isolation.clear_the_blameless()
         with snapshot(self.engine) as connection:
             use_indexes(connection)
             threads, mutes = self._load(connection, refs), mutes_in_force(connection)
+        unfinished = self.isolation.run(threads, partial(self._work, mutes))
+        self.cache.trim(in_work=set(refs))
+        return unfinished
+
+    def _work(self, mutes: Sequence[Mute], threads: list[CachedThread]) -> list[ThreadRef]:
         resting = [cached for cached in threads if cached.is_only_mending and not cached.may_mend]
         ready, unread = self._read_fairly([cached for cached in threads if cached not in resting])
         stored = self._score(ready, mutes) if ready else []
         for cached in resting + unread + stored:
             self.cache.put(cached)
-        self.cache.trim(in_work=set(refs))
         done = [c for c in stored if not (c.is_behind or (c.needs_mending and c.may_mend))]
         return [cached.head.ref for cached in threads if cached not in done + resting]
 
@@ -63,7 +73,10 @@ class Rescorer:
     def _take(self, connection: Connection, head: Head) -> CachedThread:
         cached = self.cache.take(head.ref)
         # Another scorer may have had the thread since.
-        if cached and cached.head.scored_version == head.scored_version:
+        if cached and (cached.head.key, cached.head.scored_version) == (
+            head.key,
+            head.scored_version,
+        ):
             return cached
         state = self.scorer.new_state(Thread(*head.ref))
         return CachedThread(state, head, counted_posts(connection, head))
@@ -75,8 +88,10 @@ class Rescorer:
         rescores = [self._rescore(c, standings.get(c.head.key), mutes) for c in threads]
         by_key = {cached.head.key: cached for cached in threads}
         stored = transact(self.engine, store_rescores, rescores)
+        metrics.SCORE_BATCH.observe(sum(len(rescore.entries) for rescore in stored))
         for rescore in stored:
             by_key[rescore.head.key].mark_stored(rescore)
+            _observe_delays(by_key[rescore.head.key].thread, rescore)
         return [by_key[rescore.head.key] for rescore in stored]
 
     def _read_fairly(
@@ -105,9 +120,18 @@ class Rescorer:
     ) -> Rescore:
         rescore, moved_to = cached.rescore(), {}
         rescore.standing = standing
-        if moved := [id for id in rescore.dropped if id not in cached.thread.posts]:
+        if moved := set(rescore.dropped).difference(rescore.deleted):
             moved_to = transact(self.engine, threads_of, cached.head.platform, moved)
         if not cached.is_only_mending:
             announce(rescore, cached.thread, moved_to)
         Raiser(self.alerting, mutes, rescore, cached.thread, cached.crowd).raise_alerts()
         return rescore
+
+
+def _observe_delays(thread: Thread, rescore: Rescore) -> None:
+    now = datetime.now(UTC)
+    for entry in rescore.entries:
+        if entry.cause in ("post", "late") and (
+            stored_at := thread.posts[entry.post_id].received_at
+        ):
+            metrics.SCORE_DELAY.observe((now - stored_at).total_seconds())

@@ -71,6 +71,9 @@ class StoryKeeper:
                 claims.lock_stories(connection)
                 self._refresh(connection)
 
+    def forget_dropped_claims(self) -> None:
+        self.index.keep_only(transact(self.engine, claims.latest_keys))
+
     def backfill(self) -> bool:
         """Place some of the threads that were scored before there were stories, if any are left."""
         sources = transact(self.engine, claims.unplaced_sources, CLAIMS_PER_BACKFILL)

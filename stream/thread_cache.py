@@ -1,7 +1,10 @@
 """The threads that a scorer keeps. One that has been dropped is encoded again when it changes."""
 
+import time
 from collections import OrderedDict
-from collections.abc import Container
+from collections.abc import Callable, Container
+from itertools import filterfalse
+from typing import NamedTuple
 
 from models.thread import MAX_THREAD_POSTS, ThreadRef
 from stream.cached_thread import CachedThread
@@ -11,23 +14,35 @@ MAX_CACHED_POSTS = 50_000
 LARGE_THREAD_POSTS = 5000
 # What a thread's own bookkeeping takes, in posts.
 THREAD_OVERHEAD = 4
+# Less than any retention period, so that no pruned thread lingers here.
+MAX_IDLE_S = 12 * 3600
+
+
+class _Shelved(NamedTuple):
+    cached: CachedThread
+    size: int
+    since: float
 
 
 class _Shelf:
     def __init__(self, room: int) -> None:
         self.room = room
-        # Least recently scored first, each with its size when it was put there.
-        self.threads: OrderedDict[ThreadRef, tuple[CachedThread, int]] = OrderedDict()
+        # Least recently scored first.
+        self.threads: OrderedDict[ThreadRef, _Shelved] = OrderedDict()
 
     def put(self, cached: CachedThread) -> None:
         size = len(cached.thread.posts) + THREAD_OVERHEAD
-        self.threads[cached.head.ref] = cached, size
+        self.threads[cached.head.ref] = _Shelved(cached, size, time.monotonic())
         self.room -= size
 
     def take(self, ref: ThreadRef) -> CachedThread | None:
-        cached, size = self.threads.pop(ref, (None, 0))
-        self.room += size
-        return cached
+        if shelved := self.threads.pop(ref, None):
+            self.room += shelved.size
+        return shelved.cached if shelved else None
+
+    def drop_while(self, is_unwanted: Callable[[ThreadRef, _Shelved], bool]) -> None:
+        while self.threads and is_unwanted(*(oldest := next(iter(self.threads.items())))):
+            self.take(oldest[0])
 
 
 class ThreadCache:
@@ -42,6 +57,15 @@ class ThreadCache:
         return self.small.take(ref) or self.large.take(ref)
 
     def trim(self, in_work: Container[ThreadRef]) -> None:
+        self.small.drop_while(lambda ref, _: self.small.room < 0 and ref not in in_work)
+        self.large.drop_while(lambda ref, _: self.large.room < 0 and ref not in in_work)
+
+    def drop_idle(self) -> None:
         for shelf in (self.small, self.large):
-            while shelf.room < 0 and (oldest := next(iter(shelf.threads))) not in in_work:
-                shelf.take(oldest)
+            shelf.drop_while(lambda _, shelved: time.monotonic() - shelved.since > MAX_IDLE_S)
+
+    def keep_only(self, is_own: Callable[[ThreadRef], bool]) -> None:
+        """Deletes reach only the scorer that has the thread now."""
+        for shelf in (self.small, self.large):
+            for ref in list(filterfalse(is_own, shelf.threads)):
+                shelf.take(ref)

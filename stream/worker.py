@@ -11,11 +11,13 @@ from sqlalchemy.exc import DBAPIError
 
 from storage.database import cause_of, is_outage, transact
 from storage.health import record_heartbeat
+from stream.metrics import own_metrics
+from stream.watchdog import note_progress
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-MAX_RETRY_DELAY_S = 5.0
+MAX_RETRY_DELAY_S = 2.0
 
 
 def outlasting_outages(work: Callable[[], T]) -> T:
@@ -32,6 +34,7 @@ def outlasting_outages(work: Callable[[], T]) -> T:
             if not error.retriable:
                 raise
             log.warning("Waiting for Kafka: %s", type(error).__name__)
+        note_progress()
         time.sleep(delay)
         delay = min(2 * delay, MAX_RETRY_DELAY_S)
 
@@ -60,4 +63,5 @@ class Heartbeat:
     def beat(self) -> None:
         """Call from the role's own loop, as often as is convenient."""
         if self.period.is_due():
-            outlasting_outages(lambda: transact(self.engine, record_heartbeat, self.role, self.url))
+            about = self.role, self.url, own_metrics()
+            outlasting_outages(lambda: transact(self.engine, record_heartbeat, *about))

@@ -36,7 +36,7 @@ def assert_stored_as_from_scratch(engine, scorer, reports, platform="test"):
     posts = [post for thread in build_threads(reports) for post in thread.timeline]
     assert set(rows("post_id, thread_id, parent_id, text", "posts")) == {
         (post.id, post.thread_id, post.tree_parent_id, post.text) for post in posts
-    }
+    }, "the posts differ"
 
     states = scored_from_scratch(scorer, reports)
     score_columns = f"n_posts, {PROBABILITIES}"

@@ -7,11 +7,15 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from models.errors import RumorwatchError
 
 ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 MAX_FILE_BYTES = 16 * 2**20
+# PHEME, the largest set, unpacks to 137,000 entries and a tenth of this size.
+MAX_ARCHIVE_BYTES = 4 * 2**30
+MAX_ARCHIVE_ENTRIES = 1_000_000
 
 Wanted = Callable[[PurePosixPath], bool]
 Files = Iterator[tuple[PurePosixPath, bytes]]
@@ -38,6 +42,9 @@ def read_files(path: Path, wanted: Wanted) -> Files:
         zipfile.BadZipFile,
         lzma.LZMAError,
         zlib.error,
+        # From zipfile, for a password or an unknown method or version.
+        RuntimeError,
+        ValueError,
     ) as error:
         cause = getattr(error, "strerror", None) or "it is damaged, incomplete or not an archive"
         raise RumorwatchError(f"Cannot read {path}: {cause}.") from error
@@ -61,16 +68,39 @@ def _from_folder(path: Path, wanted: Wanted) -> Files:
 
 
 def _from_tar(path: Path, wanted: Wanted) -> Files:
-    with tarfile.open(path) as archive:
-        for member in archive:
+    n_entries = 0
+
+    class Entry(tarfile.TarInfo):
+        def _proc_member(self, archive: tarfile.TarFile) -> Any:
+            """Runs before the content is unpacked, also for a long name, which is read whole."""
+            nonlocal n_entries
+            n_entries += 1
+            if self.size > MAX_FILE_BYTES and not self.isfile():
+                raise tarfile.ReadError
+            _check_size(path, n_entries, self.offset + self.size)
+            return super()._proc_member(archive)  # type: ignore[misc]
+
+    with tarfile.open(path, tarinfo=Entry) as archive:
+        while member := archive.next():
             name = PurePosixPath(member.name)
             if member.isfile() and wanted(name) and (file := archive.extractfile(member)):
                 yield name, file.read(MAX_FILE_BYTES + 1)
+            archive.members.clear()  # type: ignore[attr-defined]
 
 
 def _from_zip(path: Path, wanted: Wanted) -> Files:
     with zipfile.ZipFile(path) as archive:
-        for member in archive.namelist():
-            if wanted(PurePosixPath(member)):
+        members = archive.infolist()
+        _check_size(path, len(members), sum(member.file_size for member in members))
+        for member in members:
+            if wanted(name := PurePosixPath(member.filename)):
                 with archive.open(member) as file:
-                    yield PurePosixPath(member), file.read(MAX_FILE_BYTES + 1)
+                    yield name, file.read(MAX_FILE_BYTES + 1)
+
+
+def _check_size(path: Path, n_entries: int, n_bytes: int) -> None:
+    if n_entries > MAX_ARCHIVE_ENTRIES or n_bytes > MAX_ARCHIVE_BYTES:
+        raise RumorwatchError(
+            f"{path} is too large: an archive may unpack to {MAX_ARCHIVE_BYTES // 2**30} GiB "
+            f"and {MAX_ARCHIVE_ENTRIES:,} entries."
+        )

@@ -71,6 +71,8 @@ class Memory:
             self.rows = rows
         is_revised = 0 < start < len(self.laid_out)
         fresh = self._move_rows(start) if is_revised else np.arange(start, len(timeline))
+        # What is left behind may be of a deleted post.
+        self.rows[len(timeline) : len(self.laid_out)] = 0
         self.laid_out[start:] = timeline[start:]
         if positions := fresh.tolist():
             rows = self.rows

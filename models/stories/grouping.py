@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,11 @@ class ClaimIndex:
         slot = self.n_added % len(self.keys)
         self.keys[slot], self.vectors[slot] = key, vector
         self.n_added += 1
+
+    def keep_only(self, keys: Sequence[int]) -> None:
+        if self.vectors is not None:
+            n_held = min(self.n_added, len(self.keys))
+            self.vectors[:n_held][~np.isin(self.keys[:n_held], keys)] = 0
 
     def near(self, vector: NDArray[np.float32], limit: int = N_NEIGHBORS) -> list[int]:
         if self.vectors is None:

@@ -19,7 +19,7 @@ from stream.broker import Publisher
 from stream.replay import publish_reports
 
 # Made-up alerts must not reach real receivers, nor the servers take a real instance's ports.
-OWN_SETTINGS = tuple(f"RUMORWATCH_{name}" for name in ("WEB", "ALERT", "KAFKA"))
+OWN_SETTINGS = tuple(f"RUMORWATCH_{name}" for name in ("WEB", "ALERT", "KAFKA", "RETENTION"))
 COMMIT_TIMES = """
     SELECT post_id, extract(epoch FROM min(pg_xact_commit_timestamp(xmin)))::float
     FROM rumorwatch.trajectory WHERE post_id = ANY(:ids) GROUP BY post_id

@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from rumorwatch.cli import alerts, analysts, bench, models, sources
+from rumorwatch.cli import alerts, analysts, bench, models, sources, upkeep
 from rumorwatch.cli.options import PATH, files_from, json_option, table_options, workers_option
 from rumorwatch.settings import ROLES, WEB_ROLE, Settings, thread_limits
 
@@ -49,6 +49,7 @@ def main(context: click.Context) -> None:
 for command in (
     alerts.alerts,
     *analysts.COMMANDS,
+    *upkeep.COMMANDS,
     models.train,
     models.evaluate,
     bench.bench,

@@ -121,4 +121,14 @@ def rollback(settings: Settings) -> None:
     roll_back(settings)
 
 
+@versions.command()
+@click.argument("version")
+@click.pass_obj
+def remove(settings: Settings, version: str) -> None:
+    """Delete a version that is not in use."""
+    from rumorwatch.commands.versions import remove_version
+
+    remove_version(settings, version)
+
+
 COMMANDS = (verdict, label, stories, versions)

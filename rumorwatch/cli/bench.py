@@ -1,5 +1,6 @@
 """The command line of `bench`."""
 
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,5 +54,7 @@ def bench(
 
     chosen = [part for part in PARTS if part in (parts or DEFAULT_PARTS) or "all" in parts]
     bench = Bench(settings, threads_from(data, n_posts), n_copies, n_workers)
+    # The workload is not the product's, so the collector should not keep going through it.
+    gc.freeze()
     for part in chosen:
         print_figures(part, bench.figures(part), as_json)

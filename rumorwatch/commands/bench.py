@@ -1,6 +1,5 @@
 """`rumorwatch bench`."""
 
-import gc
 import json
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -28,15 +27,13 @@ N_MADE_UP_POSTS = 20_000
 
 def threads_from(data: Sequence[Path], n_posts: int | None) -> list[Thread]:
     if not data:
-        tell("Timing made-up conversations. Give --data for real ones.")
+        tell("Using made-up conversations. Give --data for real ones.")
         return made_up_threads(n_posts or N_MADE_UP_POSTS)
     with Bars() as bars:
         reports = Files(data).read(BadRecords().report, bars.track)
         threads = [thread for thread in build_threads(reports) if thread.source]
     if not any(thread.timeline[1:] for thread in threads):
         raise RumorwatchError("The data has no source with a reply, so there is nothing to time.")
-    # The workload is not the product's, so the collector should not keep going through it.
-    gc.freeze()
     return sample(threads, n_posts) if n_posts else threads
 
 

@@ -7,6 +7,8 @@ from models.post import Report
 from rumorwatch.connections import connect_database, find_broker
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import BadRecords, Bars, counted, tell
+from storage.database import transact
+from storage.health import count_failed_threads
 from stream.backlog import held_back, wait_until_scored
 from stream.broker import Publisher, create_topics
 from stream.inputs import Files
@@ -26,5 +28,8 @@ def replay(settings: Settings, files: Files, speed: float | None, wait: bool) ->
             n_published = publish_reports(publisher, bars.track(reports, "Publishing"))
         if engine:
             wait_until_scored(broker, engine, publisher.ends, bars.count_down)
+            if n_failed := transact(engine, count_failed_threads):
+                failing = counted(n_failed, "thread")
+                tell(f"Scoring fails for {failing}; see `rumorwatch dead-letters`.")
     tell(f"Published {'and scored ' if wait else ''}{counted(n_published, 'event')}.")
     bad_records.fail_if_any()

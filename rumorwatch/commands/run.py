@@ -15,24 +15,29 @@ from sqlalchemy.exc import DBAPIError
 from rumorwatch.alerting import configured_alerting, configured_receivers
 from rumorwatch.connections import connect_database, find_broker, prepare
 from rumorwatch.home import Home
+from rumorwatch.logs import log_as
+from rumorwatch.periods import configured_retention, configured_stall_timeout_s
 from rumorwatch.scoring import configured_scorer
 from rumorwatch.settings import Settings
 from storage.database import transact
 from storage.health import forget_workers
 from stream.broker import Broker, Publisher
+from stream.watchdog import start_watchdog
 from stream.worker import Heartbeat
 
 if TYPE_CHECKING:
     from models.serving.scorer import Scorer
 
+log = logging.getLogger(__name__)
+
 
 def run(settings: Settings, role: str) -> None:
-    logging.basicConfig(
-        level=logging.WARNING, format=f"%(asctime)s {role} %(levelname)s %(message)s"
-    )
+    log_as(role)
+    start_watchdog(configured_stall_timeout_s())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     broker, engine = find_broker(settings), connect_database(settings)
     prepare(broker, engine)
+    log.info("Starting, with Kafka at %s.", broker)
     try:
         with suppress(KeyboardInterrupt), broker.errors_explained():
             roles = {"ingest": _ingest, "scorer": _scorer, "relay": _relay, "web": _web}
@@ -47,7 +52,8 @@ def _ingest(settings: Settings, broker: Broker, engine: Engine) -> None:
     from stream.ingest import ingest
 
     handle = partial(ingest, engine=engine, publisher=Publisher(broker))
-    run_agent(broker, Home(settings.home).folder("faust"), handle, Heartbeat(engine, "ingest").beat)
+    folder, beat = Home(settings.home).folder("faust"), Heartbeat(engine, "ingest").beat
+    run_agent(broker, folder, handle, beat, configured_stall_timeout_s())
 
 
 def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
@@ -64,7 +70,7 @@ def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
 def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:
     from stream.relay import run_relay
 
-    run_relay(engine, Publisher(broker), configured_receivers())
+    run_relay(engine, Publisher(broker), configured_receivers(), configured_retention())
 
 
 def _web(settings: Settings, broker: Broker, engine: Engine) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from models.scores import Score
-from models.thread import Thread, build_threads
+from models.thread import MAX_THREAD_POSTS, Thread, build_threads
 from rumorwatch.rendering import thread_table
 from rumorwatch.scoring import configured_scorer
 from rumorwatch.settings import Settings
@@ -20,6 +20,12 @@ def score(settings: Settings, files: Files, as_json: bool) -> None:
     bad_records, rows = BadRecords(), []
     with Bars() as bars:
         threads = build_threads(files.read(bad_records.report, bars.track))
+        for thread in [thread for thread in threads if len(thread.posts) > MAX_THREAD_POSTS]:
+            threads.remove(thread)
+            bad_records.report(
+                f"{thread.platform}/{thread.id}: the thread is too large: "
+                f"the limit is {MAX_THREAD_POSTS:,} posts"
+            )
         for state in scored(threads, settings, bars):
             latest = state.score()
             summary = _summary(state, latest)
@@ -31,7 +37,7 @@ def score(settings: Settings, files: Files, as_json: bool) -> None:
         results.print(thread_table(rows))
     if sourceless := sum(len(thread.timeline) for thread in threads if not thread.source):
         tell(f"Not scored, for a missing or deleted source: {counted(sourceless, 'post')}.")
-    elif not threads:
+    elif not (threads or bad_records.count):
         tell("There are no posts to score.")
     bad_records.fail_if_any()
 

@@ -43,6 +43,11 @@ def roll_back(settings: Settings) -> None:
     tell(f"The scorers are back on {name or SHIPPED}.")
 
 
+def remove_version(settings: Settings, name: str) -> None:
+    transact(connect_database(settings), model_versions.remove_version, name)
+    tell(f"Removed {name}.")
+
+
 def _connect_unpinned(settings: Settings) -> Engine:
     if settings.model:
         raise RumorwatchError(

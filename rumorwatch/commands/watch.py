@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 
 from models.errors import MALFORMED, RumorwatchError
 from rumorwatch.connections import connect_database, find_broker, prepare
+from rumorwatch.logs import log_as
 from rumorwatch.settings import Settings, setting
 from rumorwatch.signals import interrupt_on_stop_signals
 from rumorwatch.terminal import counted, tell
@@ -97,8 +98,7 @@ def _listen_alone(source: Source) -> bool:
 
 @contextmanager
 def _feed(settings: Settings, name: str, is_tracking: bool = False) -> Iterator[Feed]:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
-    logging.getLogger("stream.sources").setLevel(logging.INFO)
+    log_as("watch")
     logging.getLogger("websockets").setLevel(logging.CRITICAL)
     broker, engine = find_broker(settings), connect_database(settings)
     prepare(broker, engine)

@@ -31,6 +31,9 @@ SERVER_SETTINGS = {
     # The default would find our private tables, whose schema has the user's name.
     "search_path": "public,analytics",
     "log_checkpoints": "off",
+    # Statements and the details of errors hold posts.
+    "log_min_error_statement": "panic",
+    "log_error_verbosity": "terse",
     # So that the delay to a committed score can be measured.
     "track_commit_timestamp": "on",
 }

@@ -17,7 +17,7 @@ from models.errors import NotFound, RumorwatchError
 from rumorwatch.ports import listening
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import explain
-from rumorwatch.web import api, pages
+from rumorwatch.web import api, monitoring, pages
 from rumorwatch.web.address import Address
 from rumorwatch.web.drawing import STATIC, draw
 from rumorwatch.web.guard import Guard
@@ -37,6 +37,7 @@ def make_app(settings: Settings, engine: Engine, address: Address) -> FastAPI:
     app.middleware("http")(app.state.guard)
     app.include_router(api.router)
     app.include_router(pages.router)
+    app.include_router(monitoring.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     for kind in (RumorwatchError, DBAPIError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explained)
@@ -48,6 +49,7 @@ def serve(settings: Settings, engine: Engine) -> None:
     config = uvicorn.Config(
         make_app(settings, engine, address),
         log_level="warning",
+        log_config=None,
         ws="none",
         timeout_graceful_shutdown=2,
     )

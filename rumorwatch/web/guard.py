@@ -11,6 +11,7 @@ from rumorwatch.web.address import Address, is_loopback
 from rumorwatch.web.drawing import draw
 
 COOKIE = "rumorwatch"
+OPEN_PATHS = ("/api/session", "/healthz", "/readyz")
 MAX_BODY_BYTES = 65_536
 HEADERS = {
     "Content-Security-Policy": (
@@ -59,7 +60,7 @@ class Guard:
         length = request.headers.get("content-length", "0")
         if "transfer-encoding" in request.headers or int(length) > MAX_BODY_BYTES:
             return _refuse(413, f"A request needs a length, of at most {MAX_BODY_BYTES:,} bytes.")
-        if self._is_let_in(request) or path == "/api/session" or path.startswith("/static/"):
+        if self._is_let_in(request) or path in OPEN_PATHS or path.startswith("/static/"):
             return None
         if path.startswith("/api/"):
             return _refuse(401, "Reload to sign in, or send `Authorization: Bearer TOKEN`.")

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Engine
 from storage import deliveries
 from storage.database import transact
 from storage.reports import texts_of
+from stream import metrics
 from stream.alerts.receivers import Receiver
 from stream.alerts.webhooks import Outcome, send
 from stream.messages import AlertMessage
@@ -28,8 +29,9 @@ def deliver_next(engine: Engine, receiver: Receiver) -> bool:
     if not request:
         return False
     alerts = [AlertMessage.model_validate(message) for message in request.messages]
-    claims = transact(engine, _as_they_stand, alerts) if receiver.is_slack else {}
+    claims = transact(engine, _as_they_stand, alerts)
     outcome = send(receiver, request.webhook_id, alerts, claims)
+    metrics.WEBHOOKS.labels(receiver.name, "failed" if outcome.error else "delivered").inc()
     transact(engine, _record, receiver, request, outcome)
     return True
 

@@ -54,8 +54,8 @@ class App:
     def status(self):
         return json.loads(self.spawn("status", "--json", stdout=subprocess.PIPE).communicate()[0])
 
-    def start(self):
-        self.up = self.spawn("up", stdout=subprocess.PIPE)
+    def start(self, *options, **streams):
+        self.up = self.spawn("up", *options, stdout=subprocess.PIPE, **streams)
         assert self.up.stdout.readline() == "rumorwatch is ready.\n"
         status = self.status()
         self.kafka = status["kafka"]
@@ -64,9 +64,9 @@ class App:
         )
 
     @contextmanager
-    def running(self):
+    def running(self, *options, **streams):
         try:
-            self.start()
+            self.start(*options, **streams)
             yield self
         finally:
             self.up.terminate()

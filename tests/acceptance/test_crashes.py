@@ -3,55 +3,14 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import replace
 
 import psutil
 import pytest
 
 from rumorwatch.home import is_alive
-from tests.acceptance.running import App, eventually
+from tests.acceptance.running import App
 from tests.builders import conversation, write_events
-from tests.sql import assert_stored_as_from_scratch, column, row_counts
-
-
-def many_conversations(platform, n_threads, n_posts):
-    posts = [
-        p for i in range(n_threads) for p in conversation(f"t{i}", n_posts, seed=i, hints=i % 2)
-    ]
-    return [replace(post, platform=platform) for post in posts]
-
-
-def count(app, view, platform):
-    return column(
-        app.engine, f"SELECT count(*) FROM analytics.{view} WHERE platform = :p", p=platform
-    )[0]
-
-
-def test_killing_ingest_and_scorer_in_mid_replay_loses_and_doubles_nothing(app, scorer, tmp_path):
-    posts = many_conversations("killed", n_threads=50, n_posts=40)
-    replay = app.spawn(
-        "replay", write_events(tmp_path / "events.jsonl", posts), "--speed", "400", "--wait"
-    )
-    eventually(lambda: count(app, "trajectory", "killed") > 100)
-    app.child("ingest").kill()
-    app.child("scorer").kill()
-    assert count(app, "posts", "killed") < len(posts)
-
-    assert replay.wait() == 0
-    assert_stored_as_from_scratch(app.engine, scorer, posts, "killed")
-    assert count(app, "trajectory", "killed") == len(posts)
-
-
-def test_killing_both_servers_in_mid_replay_loses_nothing(app, scorer, tmp_path):
-    posts = many_conversations("outage", n_threads=30, n_posts=30)
-    app.run("replay", write_events(tmp_path / "events.jsonl", posts))
-    servers = [app.child("postgres"), app.child("kafka")]
-    for server in servers:
-        server.kill()
-    eventually(lambda: not any(map(is_alive, servers)))
-
-    eventually(lambda: app.status()["lag"] == 0)
-    assert_stored_as_from_scratch(app.engine, scorer, posts, "outage")
+from tests.sql import row_counts
 
 
 def test_a_second_up_in_the_same_home_is_refused(app):

@@ -2,15 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
-from sqlalchemy.schema import CreateSchema
 
 from models.errors import RumorwatchError
-from storage.database import SessionLock, open_database
-from storage.schema import migrate
+from storage.database import SessionLock, open_database, transact
+from storage.schema import migrate, upgrade
 from storage.tables import SCHEMA, metadata
 from stream.alerts.raising import Alerting
 from stream.model_in_use import ModelInUse
@@ -58,12 +55,7 @@ def test_an_owner_who_may_not_create_roles_can_still_migrate(empty_database):
 
 @pytest.mark.parametrize("revision", ["0001", "0003"])
 def test_what_an_earlier_schema_stored_is_kept_and_joins_a_story(empty_database, scorer, revision):
-    config = Config()
-    config.set_main_option("script_location", "migrations:.")
-    with empty_database.begin() as connection:
-        connection.execute(CreateSchema(SCHEMA))
-        config.attributes["connection"] = connection
-        command.upgrade(config, revision)
+    transact(empty_database, upgrade, revision)
     query(
         empty_database,
         """

@@ -1,0 +1,23 @@
+"""`rumorwatch prune`."""
+
+from rumorwatch.periods import retention_period
+from rumorwatch.servers import database
+from rumorwatch.settings import Settings
+from rumorwatch.terminal import confirm, counted, tell
+from storage.database import transact
+from storage.health import database_time
+from storage.retention import expired_threads
+from stream.pruning import prune
+
+
+def prune_once(settings: Settings, given: str, yes: bool) -> None:
+    period = retention_period("--older-than", given)
+    with database(settings) as engine:
+        if not yes:
+            before = transact(engine, database_time) - period
+            n_threads = sum(map(len, transact(engine, expired_threads, before)))
+            confirm(
+                f"Delete {counted(n_threads, 'thread')} and any dead letters, unchanged since "
+                f"{before:%Y-%m-%d %H:%M} UTC?"
+            )
+        tell(f"Deleted {counted(prune(engine, period), 'thread')}.")

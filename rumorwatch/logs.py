@@ -1,0 +1,63 @@
+"""Logs: with no post text and no secrets, and a JSON object to a line unless on a terminal."""
+
+import json
+import logging
+import shutil
+import sys
+import threading
+import traceback
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rumorwatch.terminal import plain
+
+OWN_PACKAGES = ("rumorwatch", "stream", "storage", "models")
+MAX_LOG_BYTES = 10 * 2**20
+
+log = logging.getLogger(__name__)
+
+
+class Lines(logging.Formatter):
+    """An exception's message and a library's arguments can quote anything, and are left out."""
+
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self.role = role
+        self.for_people = sys.stderr.isatty()
+
+    def format(self, record: logging.LogRecord) -> str:
+        is_own = record.name.partition(".")[0] in OWN_PACKAGES
+        template = record.msg if isinstance(record.msg, str) else type(record.msg).__name__
+        line: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "role": self.role,
+            "pid": record.process,
+            "logger": record.name,
+            "message": record.getMessage() if is_own else template.partition("\n")[0],
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = traceback.extract_tb(error.__traceback__)
+            line["error"] = type(error).__name__
+            line["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        if self.for_people and "stack" not in line:
+            return plain(f"{line['time']} {line['message']}")
+        return json.dumps(line)
+
+
+def log_as(role: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(Lines(role))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(True)
+    for package in OWN_PACKAGES:
+        logging.getLogger(package).setLevel(logging.INFO)
+    sys.excepthook = lambda _, error, __: log.critical("Stopped by a fault.", exc_info=error)
+    threading.excepthook = lambda fault: log.critical("A thread failed.", exc_info=fault.exc_value)
+
+
+def rotate(path: Path) -> None:
+    """In place, since a child holds the file open. One earlier part is kept."""
+    if path.stat().st_size > MAX_LOG_BYTES:
+        shutil.copyfile(path, f"{path}.1")
+        path.write_bytes(b"")
