@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 import sys
 import threading
@@ -12,6 +13,7 @@ from pathlib import Path
 from rumorwatch.terminal import plain
 
 OWN_PACKAGES = ("rumorwatch", "stream", "storage", "models")
+REPEAT_AFTER_S = 10
 MAX_LOG_BYTES = 10 * 2**20
 
 log = logging.getLogger(__name__)
@@ -26,15 +28,13 @@ class Lines(logging.Formatter):
         self.for_people = sys.stderr.isatty()
 
     def format(self, record: logging.LogRecord) -> str:
-        is_own = record.name.partition(".")[0] in OWN_PACKAGES
-        template = record.msg if isinstance(record.msg, str) else type(record.msg).__name__
         line: dict[str, object] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "role": self.role,
             "pid": record.process,
             "logger": record.name,
-            "message": record.getMessage() if is_own else template.partition("\n")[0],
+            "message": record.getMessage() if _is_own(record) else _without_values(record),
         }
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.extract_tb(error.__traceback__)
@@ -45,9 +45,38 @@ class Lines(logging.Formatter):
         return json.dumps(line)
 
 
+class Repeats(logging.Filter):
+    """In an outage, Kafka's client says the same thing a hundred times a second."""
+
+    def __init__(self) -> None:
+        self.last_times: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.pathname, record.lineno
+        if not _is_own(record) and record.created < self.last_times.get(place, 0) + REPEAT_AFTER_S:
+            return False
+        self.last_times[place] = record.created
+        return True
+
+
+def _is_own(record: logging.LogRecord) -> bool:
+    return record.name.partition(".")[0] in OWN_PACKAGES
+
+
+def _without_values(record: logging.LogRecord) -> str:
+    """Of each argument only a number is shown, or else its type."""
+    template = record.msg if isinstance(record.msg, str) else f"<{type(record.msg).__name__}>"
+    shown = (
+        str(value) if isinstance(value, int | float) else f"<{type(value).__name__}>"
+        for value in record.args or ()
+    )
+    return re.sub(r"%[\d.]*[sdrf]", lambda _: next(shown, "?"), template.partition("\n")[0])
+
+
 def log_as(role: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(Lines(role))
+    handler.addFilter(Repeats())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     for package in OWN_PACKAGES:

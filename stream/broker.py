@@ -28,6 +28,7 @@ SCORER_GROUP = "rumorwatch-scorer"
 # How long the partitions of a killed worker wait for a new owner.
 SESSION_TIMEOUT_S = 10
 MESSAGES_IN_FLIGHT = 5000
+DELIVERY_TIMEOUT_S = 15
 
 Offsets = dict[TopicPartition, int]
 
@@ -88,7 +89,7 @@ class Publisher:
                 linger_ms=5,
                 max_block_ms=10_000,
                 request_timeout_ms=10_000,
-                delivery_timeout_ms=15_000,
+                delivery_timeout_ms=DELIVERY_TIMEOUT_S * 1000,
                 metrics_enabled=False,
             )
 
@@ -97,7 +98,8 @@ class Publisher:
         count = 0
         sends = (self.producer.send(topic, value, key.encode()) for topic, key, value in messages)
         while in_flight := list(islice(sends, MESSAGES_IN_FLIGHT)):
-            self.producer.flush()
+            # While no broker answers, the delivery timeout never comes.
+            self.producer.flush(DELIVERY_TIMEOUT_S)
             for send in in_flight:
                 sent = send.get()
                 self.ends[sent.topic_partition] = sent.offset + 1
