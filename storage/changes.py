@@ -15,7 +15,7 @@ from storage.ingest import POST_COLUMNS
 from storage.tables import curve, posts, threads
 
 POSTS_PER_SLICE = 500
-OVERDUE_AFTER = timedelta(seconds=10)
+OVERDUE_AFTER = timedelta(seconds=5)
 IS_PUT_OFF = func.coalesce(threads.c.retry_at > func.now(), False)
 # Ingest locks threads in this order too, so that no two writers can deadlock.
 LOCKING_ORDER = threads.c.platform.collate("C"), threads.c.thread_id.collate("C")

@@ -25,8 +25,8 @@ DAY_MS = 86_400_000
 TOPIC_SETTINGS = {"retention.ms": str(7 * DAY_MS), "segment.ms": str(DAY_MS)}
 INGEST_GROUP = "rumorwatch-ingest"
 SCORER_GROUP = "rumorwatch-scorer"
-# How long the partitions of a killed worker wait for a new owner.
-SESSION_TIMEOUT_S = 10
+# How long the partitions of a killed worker wait for a new owner. Brokers allow no less.
+SESSION_TIMEOUT_S = 6
 MESSAGES_IN_FLIGHT = 5000
 DELIVERY_TIMEOUT_S = 15
 
