@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/rumorwatch demo $(ARGS)
 
+# Two at a time, as many tests only wait for servers.
 test: install spacy-pipeline
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # DATA names real conversations, such as PHEME.
 chaos: install

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from models.errors import RumorwatchError
 from rumorwatch.settings import setting
-from stream.alerts.rules import parse_duration
+from stream.durations import parse_duration
 
 # Longer than a scorer caches a thread, and too long to be "1m" meant as a month.
 MIN_RETENTION = timedelta(days=1)
@@ -19,8 +19,8 @@ def period(name: str, text: str, least: timedelta = timedelta(0)) -> timedelta:
     except ValueError as error:
         raise RumorwatchError(f"{name} {error}.") from None
     if parsed < least:
-        shortest = f"{least.days}d" if least.days else f"{least.seconds}s"
-        raise RumorwatchError(f"{name} must be at least {shortest}; m means minutes.")
+        shortest = f"{least.days}d; m means minutes" if least.days else f"{least.seconds}s"
+        raise RumorwatchError(f"{name} must be at least {shortest}.")
     return parsed
 
 

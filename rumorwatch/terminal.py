@@ -38,10 +38,10 @@ def tell(notice: str) -> None:
     notices.print(plain(notice), soft_wrap=True)
 
 
-def confirm(question: str) -> None:
+def confirm(consequence: str) -> None:
     if not sys.stdin.isatty():
-        raise RumorwatchError(f"{question} Give --yes, as there is no terminal to ask on.")
-    click.confirm(plain(question), abort=True, err=True)
+        raise RumorwatchError(f"{consequence} Give --yes, as there is no terminal to ask on.")
+    click.confirm(plain(f"{consequence} Go on?"), abort=True, err=True)
 
 
 def explain(error: Exception) -> str | None:

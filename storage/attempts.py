@@ -41,7 +41,7 @@ def retry_now(connection: Connection, refs: Collection[ThreadRef] | None = None)
     failed = select(threads.c.key).where(HAS_FAILED)
     if refs is not None:
         failed = failed.where(tuple_(threads.c.platform, threads.c.thread_id).in_(refs))
-    update_threads(connection, keys := connection.scalars(failed).all(), attempts=1, retry_at=None)
+    forget_attempts(connection, keys := connection.scalars(failed).all())
     return len(keys)
 
 

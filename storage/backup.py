@@ -7,7 +7,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +40,16 @@ def write_backup(snapshot: Connection, path: Path) -> None:
 
 
 def check_backup(path: Path) -> None:
-    with _opened(path):
-        pass
+    with _opened(path) as (archive, _, _):
+        if archive.testzip():
+            raise zipfile.BadZipFile
+
+
+def can_be_replaced(path: Path) -> bool:
+    """Whether the file is empty, or an earlier backup."""
+    with suppress(RumorwatchError), _opened(path):
+        return True
+    return not path.stat().st_size
 
 
 def holds_data(connection: Connection) -> bool:
@@ -52,7 +60,7 @@ def holds_data(connection: Connection) -> bool:
 
 
 def restore_backup(connection: Connection, path: Path) -> None:
-    """Replace all that is stored, and upgrade it. Nothing changes unless all of it succeeds."""
+    """Replace all that is stored with a backup that has been checked, and upgrade it."""
     connection.exec_driver_sql(SETUP)
     lock(connection, "schema")
     with _opened(path) as (archive, revision, sequences):
@@ -96,8 +104,5 @@ def _tables(connection: Connection) -> dict[str, str]:
 def _copy(connection: Connection, statement: str, file: Any) -> None:
     try:
         connection.connection.cursor().copy_expert(statement, file, 2**16)
-    except psycopg2.errors.QueryCanceled as error:
-        # It is how psycopg2 reports that the file could not be read.
-        raise zipfile.BadZipFile from error
     except psycopg2.Error as error:
         raise DBAPIError(statement, None, error) from error

@@ -1,4 +1,4 @@
-"""What the scorer reads: which threads are due, and what has changed in them."""
+"""Which threads are due, what has changed in them, and making them due again."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -11,8 +11,7 @@ from models.post import Post
 from models.scores import Assessment
 from models.thread import ThreadRef
 from storage.bulk import among, each, on_platform, records_like
-from storage.ingest import POST_COLUMNS
-from storage.tables import curve, posts, threads
+from storage.tables import POST_COLUMNS, curve, posts, threads
 
 POSTS_PER_SLICE = 500
 OVERDUE_AFTER = timedelta(seconds=5)
@@ -35,7 +34,9 @@ class Head(NamedTuple):
     assessment: Assessment | None
     model: str | None
     alert_state: dict[str, Any]
+    n_held: int
     attempts: int
+    revised_from: int | None
     read_at: datetime
     # It has been due for long enough to have been in a scorer that died.
     is_overdue: bool
@@ -54,8 +55,10 @@ def due_threads(connection: Connection) -> list[ThreadRef]:
     return [ThreadRef(*row) for row in connection.execute(query.order_by(threads.c.due_since))]
 
 
-def due_heads(connection: Connection, refs: Collection[ThreadRef]) -> list[Head]:
-    """The heads of those of these threads that are still due."""
+def due_heads(
+    connection: Connection, refs: Collection[ThreadRef], under_way: Collection[int]
+) -> list[Head]:
+    """Of these threads, those that are still due. Any put off are left out, unless under way."""
     wanted = records_like(threads, [ref._asdict() for ref in refs])
     unscored = select(posts.c.version).where(
         posts.c.thread_id == threads.c.thread_id,
@@ -72,7 +75,7 @@ def due_heads(connection: Connection, refs: Collection[ThreadRef]) -> list[Head]
         threads.c.thread_id == wanted.c.thread_id,
         threads.c.platform == wanted.c.platform,
         threads.c.version > threads.c.scored_version,
-        ~IS_PUT_OFF,
+        ~IS_PUT_OFF | among(threads.c.key, under_way),
     )
     return [Head(*row) for row in connection.execute(each(wanted, query))]
 

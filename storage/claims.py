@@ -14,9 +14,8 @@ from models.stories.grouping import MAX_INDEXED
 from models.stories.pooling import N_CLAIMS_WEIGHED, Judged
 from storage.bulk import AnySelect, among, each, records_like
 from storage.database import lock
-from storage.ingest import POST_COLUMNS
 from storage.story_tables import claims, stories, verdicts
-from storage.tables import posts, threads
+from storage.tables import POST_COLUMNS, posts, threads
 
 Vector = NDArray[np.float32]
 

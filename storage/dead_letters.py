@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, func, select
+from sqlalchemy import Connection, RowMapping, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from storage.bulk import among
@@ -77,10 +77,14 @@ def _gone(connection: Connection, mentions: Collection[str]) -> set[str]:
     """Mentions of whatever is deleted and has one of the ids that these have."""
     ids = {mention.split(" ", 2)[2] for mention in mentions}
     gone: set[str] = set()
+    in_erased_thread = (
+        erased_threads.c.platform == posts.c.platform,
+        erased_threads.c.thread_id == func.coalesce(posts.c.thread_id, posts.c.id),
+    )
     records: dict[Kind, tuple[Any, ...]] = {
         "post": (posts.c.id, posts.c.deleted),
         "author": (deleted_accounts.c.author_id,),
-        "thread": (erased_threads.c.thread_id,),
+        "thread": (posts.c.id, exists().where(*in_erased_thread)),
     }
     for kind, (column, *conditions) in records.items():
         query = select(column.table.c.platform, column).where(among(column, ids), *conditions)

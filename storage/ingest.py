@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,9 +17,7 @@ from storage.bulk import among, each, inserting, on_platform, records_like, writ
 from storage.database import lock, use_indexes
 from storage.dead_letters import wipe_dead_letters
 from storage.mentions import mentions_of
-from storage.tables import erased_threads, posts, threads
-
-POST_COLUMNS = [posts.c[field.name] for field in fields(Post)]
+from storage.tables import POST_COLUMNS, erased_threads, posts, threads
 
 
 class ThreadFull(InvalidRecord):

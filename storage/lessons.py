@@ -9,8 +9,8 @@ from models.post import Post
 from models.scores import Stance, Verdict
 from models.thread import Thread, ThreadRef
 from storage.bulk import each, on_platform, records_like
-from storage.ingest import POST_COLUMNS, load_posts
-from storage.tables import posts
+from storage.ingest import load_posts
+from storage.tables import POST_COLUMNS, posts
 
 # The newest so many, which keeps adapting within two minutes on a CPU.
 MAX_LABELS = 3000

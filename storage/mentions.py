@@ -3,24 +3,31 @@
 A mention reads `KIND PLATFORM ID`. The platform is `*` if the record does not give it.
 """
 
+import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from models.text import storable
 
 Kind = Literal["post", "author", "thread"]
 ANY_PLATFORM = "*"
-KINDS: dict[str, tuple[Kind, ...]] = {
-    **dict.fromkeys(("id", "id_str", "post_id", "uri"), ("post",)),
-    **dict.fromkeys(("author_id", "author", "did"), ("author",)),
-    **dict.fromkeys(("root_id", "conversation_id", "parent_id", "link_id"), ("thread",)),
-}
-# Quotes may be single, or escaped as in JSON that is inside a JSON string.
-FIELD = re.compile(
-    rf"""["']({"|".join(KINDS)}|platform|rkey)\\?["']\s{{0,9}}:\s{{0,9}}(?:\\?["'])?\s{{0,9}}"""
-    r"""((?:[^"'\\\s,{}\[\]]|\\/){1,512})"""
+POST_FIELDS = ("id", "id_str", "post_id", "uri")
+AUTHOR_FIELDS = ("author_id", "author", "did")
+# Each names some post of the record's thread.
+THREAD_FIELDS = (
+    *("root_id", "conversation_id", "link_id", "parent_id"),
+    *("in_reply_to_id", "in_reply_to_status_id", "in_reply_to_status_id_str"),
 )
+NAMES = "|".join((*POST_FIELDS, *AUTHOR_FIELDS, *THREAD_FIELDS, "platform", "rkey"))
+# The value is a string, perhaps cut off or in single quotes, or a number.
+FIELD = re.compile(
+    rf"""["']({NAMES})["']\s{{0,9}}:\s{{0,9}}"""
+    r"""(?:"((?:[^"\\]|\\.){1,512})|'([^']{1,512})|(\d{1,512}))"""
+)
+# Where an `id` may be an account's.
+HAS_ACCOUNTS = re.compile(r"""["'](?:user|users|account)["']\s{0,9}:""")
 
 
 class Mention(NamedTuple):
@@ -33,21 +40,30 @@ class Mention(NamedTuple):
 
 
 def mentions_in(payload: bytes) -> list[str]:
-    text = storable(payload.decode(errors="ignore"))
-    fields = [(name, id.replace("\\/", "/")) for name, id in FIELD.findall(text) if id != "null"]
+    # JSON can come inside a JSON string, as Mastodon's events have it.
+    text = payload.decode(errors="ignore").replace('\\"', '"')
+    fields = [(name, _unescaped("".join(value))) for name, *value in FIELD.findall(text)]
     named = {value.lower() for name, value in fields if name == "platform"}
-    platform = named.pop()[:64] if len(named) == 1 else ANY_PLATFORM
-    found, last = set(), dict(fields)
+    platform = "_".join(named.pop()[:64].split()) if len(named) == 1 else ANY_PLATFORM
+    last, has_accounts = dict(fields), HAS_ACCOUNTS.search(text)
+    found: set[tuple[Kind, str]] = set()
+    # Jetstream gives its post's address in parts, and whole only the addresses that it refers to.
+    if is_jetstream := "did" in last and "rkey" in last:
+        found.add(("post", f"at://{last['did']}/app.bsky.feed.post/{last['rkey']}"))
     for name, id in fields:
-        kinds = KINDS.get(name, ())
-        # In a platform's own payload, an account has an `id` too.
-        if platform == ANY_PLATFORM and "post" in kinds:
-            kinds = "post", "author"
-        found |= {Mention(kind, platform, re.sub("^t[13]_", "", id)) for kind in kinds}
-    if "did" in last and "rkey" in last:
-        address = f"at://{last['did']}/app.bsky.feed.post/{last['rkey']}"
-        found.add(Mention("post", platform, address[:512]))
-    return sorted(map(str, found))
+        if name in THREAD_FIELDS or (is_jetstream and name == "uri"):
+            found.add(("thread", re.sub("^t[13]_", "", id)))
+        elif name in POST_FIELDS:
+            found.add(("post", id))
+        if name in AUTHOR_FIELDS or (has_accounts and name in POST_FIELDS):
+            found.add(("author", id))
+    return sorted(str(Mention(kind, platform, id[:512])) for kind, id in found)
+
+
+def _unescaped(value: str) -> str:
+    with suppress(ValueError):
+        value = json.loads(f'"{value}"')
+    return storable(value).strip()
 
 
 def mentions_of(kind: Kind, platform: str, ids: Iterable[str]) -> list[str]:

@@ -45,7 +45,7 @@ class Rescore:
     curve: list[Point] = field(default_factory=list)
     # Others are left out of date, so the thread stays due.
     needs_mending: bool = False
-    # Where alert rules have to look at the curve again.
+    # Where alert rules have to look at the curve again, once it is mended.
     revised_from: int | None = None
     # The change that made the thread due is not done with yet.
     keeps_waiting: bool = False
@@ -124,6 +124,7 @@ def _progress_row(rescore: Rescore) -> dict[str, Any]:
         "due_since": None if rescore.keeps_waiting else head.read_at,
         "n_points": rescore.n_points,
         "n_messages": head.n_messages + len(rescore.messages),
+        "revised_from": rescore.revised_from if rescore.needs_mending else None,
         "alert_state": rescore.alert_state,
         "total_salience": score and score.total_salience,
         **{name: rescore.metrics.get(name, 0) for name in CROWD_COLUMNS},

@@ -15,8 +15,8 @@ from storage.claims import lock_stories
 from storage.deliveries import IS_PENDING
 from storage.ingest import lock_platform
 from storage.stories import queue_changes
-from storage.story_tables import claims, labels, stories, verdicts
-from storage.tables import alerts, conversations, deliveries, posts, threads
+from storage.story_tables import claims, labels, stories, story_changes, verdicts
+from storage.tables import alerts, conversations, deliveries, erased_threads, posts, threads
 
 POSTS_PER_TRANSACTION = 5000
 IS_ITS_POST = (posts.c.thread_id == threads.c.thread_id) & (posts.c.platform == threads.c.platform)
@@ -84,6 +84,7 @@ def prune_the_rest(connection: Connection, before: datetime) -> None:
             stories,
             ~exists().where(claims.c.story_id == story_id),
             ~exists().where(verdicts.c.story_id == stories.c.id),
+            ~exists().where(story_changes.c.story_id == stories.c.id),
         ),
     ):
         connection.execute(table.delete().where(*conditions))
@@ -93,10 +94,13 @@ def _expired(before: datetime) -> list[ColumnElement[bool]]:
     is_labelled = (posts.c.id == labels.c.post_id) & (posts.c.platform == labels.c.platform)
     # A story's verdict reaches later claims through its lead thread.
     leads_judged_story = stories.c.lead_key == threads.c.key, verdicts.c.story_id == stories.c.id
+    is_erased = (erased_threads.c[name] == threads.c[name] for name in ("thread_id", "platform"))
     own_delivery = alerts.c.thread_key == threads.c.key, deliveries.c.alert_id == alerts.c.id
     return [
         threads.c.changed_at < before,
         threads.c.due_since.is_(None),
+        # Its posts have no text, and their links lead later replies to the erasure.
+        ~exists().where(*is_erased),
         ~exists().where(verdicts.c.thread_key == threads.c.key),
         ~exists().where(*leads_judged_story, verdicts.c.is_current),
         ~exists().where(IS_ITS_POST, is_labelled),

@@ -75,8 +75,8 @@ def scored_threads(
 
 def stored_precedents(connection: Connection, story_ids: Collection[int]) -> dict[int, Array]:
     query = select(stories.c.id, stories.c.precedents).where(among(stories.c.id, story_ids))
-    rows = connection.execute(query)
-    return {id: np.array(counts) if counts else NO_PRECEDENTS for id, counts in rows}
+    stored = {id: np.array(counts) for id, counts in connection.execute(query) if counts}
+    return {id: stored.get(id, NO_PRECEDENTS) for id in story_ids}
 
 
 def verdicts_in_force(connection: Connection, keys: Collection[int]) -> dict[int, Verdict]:

@@ -1,5 +1,6 @@
 """The tables, which are private. The views in analytics.sql are the public face."""
 
+from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import (
@@ -21,6 +22,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, DOUBLE_PRECISION, JSON, JSONB, REAL
 
+from models.post import Post
 from models.scores import STANCES, Probabilities
 
 SCHEMA = "rumorwatch"
@@ -82,6 +84,8 @@ posts = Table(
     Index("posts_by_author", "author_id"),
 )
 
+POST_COLUMNS = [posts.c[field.name] for field in fields(Post)]
+
 deleted_accounts = Table(
     "deleted_accounts", metadata, key("author_id", Text), key("platform", Text)
 )
@@ -106,6 +110,8 @@ threads = Table(
     counter("scored_version"),
     counter("n_points"),
     counter("n_messages"),
+    # Where its curve has been revised without the alert rules seeing it.
+    Column("revised_from", Integer),
     # As storage.attempts keeps them.
     counter("attempts"),
     Column("retry_at", Timestamp),

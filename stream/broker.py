@@ -1,6 +1,7 @@
 """Reaching Kafka: its credentials, our topics, and publishing with every send checked."""
 
 import ssl
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
 from kafka.partitioner import murmur2
 
 from models.errors import RumorwatchError
@@ -79,35 +80,46 @@ class Broker:
 
 class Publisher:
     def __init__(self, broker: Broker) -> None:
+        self.broker = broker
         # Just past the last record that this has published, in each partition.
         self.ends: Offsets = {}
         with broker.errors_explained():
-            self.producer = KafkaProducer(
-                **broker.client_options(),
-                allow_auto_create_topics=False,
-                batch_size=256 * 1024,
-                linger_ms=5,
-                max_block_ms=10_000,
-                request_timeout_ms=10_000,
-                delivery_timeout_ms=DELIVERY_TIMEOUT_S * 1000,
-                metrics_enabled=False,
-            )
+            self.producer: KafkaProducer | None = self._connect()
 
     def publish(self, messages: Iterable[tuple[str, str, bytes]]) -> int:
         """Send (topic, key, value)s. Returns their count once Kafka has all, or raises."""
         count = 0
-        sends = (self.producer.send(topic, value, key.encode()) for topic, key, value in messages)
-        while in_flight := list(islice(sends, MESSAGES_IN_FLIGHT)):
-            # While no broker answers, the delivery timeout never comes.
-            self.producer.flush(DELIVERY_TIMEOUT_S)
-            for send in in_flight:
-                sent = send.get()
-                self.ends[sent.topic_partition] = sent.offset + 1
-            count += len(in_flight)
+        self.producer = producer = self.producer or self._connect()
+        sends = (producer.send(topic, value, key.encode()) for topic, key, value in messages)
+        try:
+            while in_flight := list(islice(sends, MESSAGES_IN_FLIGHT)):
+                producer.flush(DELIVERY_TIMEOUT_S)
+                for send in in_flight:
+                    sent = send.get()
+                    self.ends[sent.topic_partition] = sent.offset + 1
+                count += len(in_flight)
+        except KafkaTimeoutError:
+            # While no broker answers, it would keep every attempt, and send them all in the end.
+            self.close()
+            raise
         return count
 
     def close(self) -> None:
-        self.producer.close(timeout=1)
+        if producer := self.producer:
+            self.producer = None
+            producer.close(timeout=0)
+
+    def _connect(self) -> KafkaProducer:
+        return KafkaProducer(
+            **self.broker.client_options(),
+            allow_auto_create_topics=False,
+            batch_size=256 * 1024,
+            linger_ms=5,
+            max_block_ms=10_000,
+            request_timeout_ms=10_000,
+            delivery_timeout_ms=DELIVERY_TIMEOUT_S * 1000,
+            metrics_enabled=False,
+        )
 
 
 def create_topics(admin: KafkaAdminClient) -> None:
@@ -123,14 +135,24 @@ def partition_of(key: str, n_partitions: int) -> int:
     return int(murmur2(key.encode()) & 0x7FFFFFFF) % n_partitions
 
 
+def check_no_workers(admin: KafkaAdminClient) -> None:
+    """Waits for a broker that has just started, and for killed workers to drop out."""
+    deadline = time.monotonic() + 2 * SESSION_TIMEOUT_S
+    while True:
+        try:
+            groups = admin.describe_groups([INGEST_GROUP, SCORER_GROUP])
+            admin.list_group_offsets(INGEST_GROUP)
+            if not (busy := [name for name, group in groups.items() if group["members"]]):
+                return
+            raise RumorwatchError(f"Workers of {' and '.join(busy)} are running; stop them first.")
+        except (KafkaError, RumorwatchError):
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.2)
+
+
 def rewind_ingest(admin: KafkaAdminClient) -> None:
     """Have ingest start again from the oldest record that Kafka has."""
-    groups = admin.describe_groups([INGEST_GROUP, SCORER_GROUP])
-    if busy := [name for name, group in groups.items() if group["members"]]:
-        raise RumorwatchError(
-            f"Workers of {' and '.join(busy)} are running. Stop them, and wait "
-            f"{SESSION_TIMEOUT_S} seconds if they were killed."
-        )
     admin.delete_groups([INGEST_GROUP])
     if admin.list_group_offsets(INGEST_GROUP).get(INGEST_GROUP):
         raise RumorwatchError(f"Kafka did not let the group {INGEST_GROUP} be deleted.")

@@ -33,13 +33,12 @@ class CachedThread:
         self.n_stored = 0
         self.needs_mending = False
         self.mend_after = 0.0
-        # Where the curve has been revised without the alert rules seeing it.
-        self.revised_from: int | None = None
 
     @property
     def is_only_mending(self) -> bool:
         """Whether the thread is due only because its last rescore left it so."""
-        return self.needs_mending and self.head.version == self.head.scored_version + 1
+        is_next = self.head.version == self.head.scored_version + 1
+        return self.needs_mending and is_next and not (self.touched or self.is_behind)
 
     @property
     def may_mend(self) -> bool:
@@ -101,11 +100,9 @@ class CachedThread:
         rescore.evidence_versions = {post.id: post.version for post in evidence}
 
         self._rewrite_curve(rescore, self.crowd.points[:n_reweighed])
+        rescore.revised_from = earlier = self.head.revised_from
         if rescore.n_appended < len(rescore.entries):
-            earlier = n_followed if self.revised_from is None else self.revised_from
-            self.revised_from = min(earlier, n_followed)
-        if not rescore.needs_mending:
-            rescore.revised_from, self.revised_from = self.revised_from, None
+            rescore.revised_from = n_followed if earlier is None else min(earlier, n_followed)
         return rescore
 
     def mark_stored(self, rescore: Rescore) -> None:

@@ -75,8 +75,15 @@ def store(engine: Engine, batch: Sequence[Parsed]) -> list[ThreadRef]:
         if half := len(batch) // 2:
             return store(engine, batch[:half]) + store(engine, batch[half:])
         [parsed] = batch
+        _check_storing(engine)
         log.exception(
             "Cannot store offset %d of %d.", parsed.record.offset, parsed.record.partition
         )
         parsed.fault = f"storing it failed with {type(error).__name__}"
         return []
+
+
+def _check_storing(engine: Engine) -> None:
+    """Raises if nothing at all can be stored, which no record is to blame for. Stores nothing."""
+    with engine.connect() as connection:
+        store_reports(connection, [Post("rumorwatch", "check", text="A plain post")])

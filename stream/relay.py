@@ -77,4 +77,4 @@ def _publish_batch(engine: Engine, publisher: Publisher) -> bool:
 
 def _prune_when_due(engine: Engine, retention: timedelta, period: Periodic) -> None:
     if period.is_due():
-        prune(engine, retention)
+        outlasting_outages(lambda: prune(engine, retention))

@@ -39,13 +39,13 @@ def run_scorer(broker: Broker, engine: Engine, in_use: ModelInUse) -> None:
         metrics_enabled=False,
     )
     with closing(consumer):
-        loop = _Loop(consumer, engine, in_use)
+        loop = ScoringLoop(consumer, engine, in_use)
         while True:
             with watched("scoring"):
                 outlasting_outages(loop.turn)
 
 
-class _Loop:
+class ScoringLoop:
     def __init__(self, consumer: KafkaConsumer, engine: Engine, in_use: ModelInUse) -> None:
         self.consumer = consumer
         self.engine = engine

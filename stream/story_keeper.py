@@ -129,8 +129,9 @@ class StoryKeeper:
 
     def _group(self, connection: Connection, new: Mapping[int, Claim]) -> dict[int, Placed]:
         near, in_round = {}, ClaimIndex(len(new))
-        for key, claim in new.items():
-            near[key] = dict.fromkeys(self.index.near(claim.vector) + in_round.near(claim.vector))
+        indexed = self.index.near_each([claim.vector for claim in new.values()])
+        for (key, claim), earlier in zip(new.items(), indexed, strict=True):
+            near[key] = dict.fromkeys(earlier + in_round.near(claim.vector))
             in_round.add(key, claim.vector)
         placed = claims.placed_claims(connection, {key for keys in near.values() for key in keys})
         for key, claim in new.items():

@@ -30,6 +30,10 @@ class _Shelf:
         # Least recently scored first.
         self.threads: OrderedDict[ThreadRef, _Shelved] = OrderedDict()
 
+    @property
+    def is_overfull(self) -> bool:
+        return self.room < 0 and len(self.threads) > 1
+
     def put(self, cached: CachedThread) -> None:
         size = len(cached.thread.posts) + THREAD_OVERHEAD
         self.threads[cached.head.ref] = _Shelved(cached, size, time.monotonic())
@@ -57,8 +61,8 @@ class ThreadCache:
         return self.small.take(ref) or self.large.take(ref)
 
     def trim(self, in_work: Container[ThreadRef]) -> None:
-        self.small.drop_while(lambda ref, _: self.small.room < 0 and ref not in in_work)
-        self.large.drop_while(lambda ref, _: self.large.room < 0 and ref not in in_work)
+        self.small.drop_while(lambda ref, _: self.small.is_overfull and ref not in in_work)
+        self.large.drop_while(lambda ref, _: self.large.is_overfull and ref not in in_work)
 
     def drop_idle(self) -> None:
         for shelf in (self.small, self.large):

@@ -14,6 +14,7 @@ def upgrade() -> None:
         ALTER TABLE rumorwatch.threads
             ADD n_held bigint NOT NULL DEFAULT 0,
             ADD changed_at timestamptz NOT NULL DEFAULT now(),
+            ADD revised_from integer,
             ADD attempts bigint NOT NULL DEFAULT 0,
             ADD retry_at timestamptz,
             ADD failure text;

@@ -21,6 +21,8 @@ from models.thread import Thread
 CPU_BATCH_SIZE = 1024
 GPU_BATCH_SIZE = 32_768
 POSTS_HELD = 2000
+# A shortage of memory may pass.
+CALLS_BEFORE_GROWING = 100
 # With fewer posts, waking other threads costs more than they save.
 MIN_POSTS_FOR_THREADS = 32
 
@@ -29,6 +31,7 @@ class Scorer:
     def __init__(self, models: Models) -> None:
         self.models = models
         self.batch_size = CPU_BATCH_SIZE if models.device.type == "cpu" else GPU_BATCH_SIZE
+        self.n_halvings = self.n_calls_with_room = 0
 
     def new_state(self, thread: Thread) -> ThreadState:
         return ThreadState(thread, self.models)
@@ -114,11 +117,17 @@ class Scorer:
         while True:
             try:
                 with torch.inference_mode():
-                    return work()
+                    work()
+                break
             except torch.OutOfMemoryError:
                 if self.batch_size == 1:
                     raise
                 self.batch_size //= 2
+                self.n_halvings, self.n_calls_with_room = self.n_halvings + 1, 0
+        self.n_calls_with_room += 1
+        if self.n_halvings and self.n_calls_with_room > CALLS_BEFORE_GROWING:
+            self.batch_size *= 2
+            self.n_halvings, self.n_calls_with_room = self.n_halvings - 1, 0
 
 
 def _threads_for(n_posts: int) -> AbstractContextManager[None]:

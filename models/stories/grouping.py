@@ -39,11 +39,21 @@ class ClaimIndex:
             self.vectors[:n_held][~np.isin(self.keys[:n_held], keys)] = 0
 
     def near(self, vector: NDArray[np.float32], limit: int = N_NEIGHBORS) -> list[int]:
-        if self.vectors is None:
-            return []
-        cosines = self.vectors[: self.n_added] @ vector
-        close = np.flatnonzero(cosines >= MIN_COSINE)
-        return list(dict.fromkeys(self.keys[close[np.argsort(-cosines[close])[:limit]]].tolist()))
+        return self.near_each([vector], limit)[0]
+
+    def near_each(
+        self, vectors: Sequence[NDArray[np.float32]], limit: int = N_NEIGHBORS
+    ) -> list[list[int]]:
+        """In one pass over the index, which is too large for the processor's caches."""
+        if self.vectors is None or not vectors:
+            return [[] for _ in vectors]
+        found = []
+        for cosines in np.array(vectors) @ self.vectors[: self.n_added].T:
+            close = np.flatnonzero(cosines >= MIN_COSINE)
+            if len(close) > limit:
+                close = close[np.argpartition(-cosines[close], limit)[:limit]]
+            found.append([*dict.fromkeys(self.keys[close[np.argsort(-cosines[close])]].tolist())])
+        return found
 
 
 def likeness(claim: Claim, other: Claim, grouping: Grouping) -> float:

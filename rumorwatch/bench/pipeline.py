@@ -34,19 +34,18 @@ def throughput(
     """`baseline` is per CPU-second, and is taken to use every core perfectly."""
     posts, rates, peak_bytes = in_time_order(threads), [], 0
     before, scorer = rig.cpu_seconds(), rig.processes()["scorer"]
-    for copy in islice(copies(posts, "all"), n_copies):
+    n_posts, unit, n_cores = n_copies * len(posts), "replies a second", os.cpu_count() or 1
+    for copy in islice(copies(posts, "c"), n_copies):
         start = time.perf_counter()
         rig.publish(copy)
         rig.wait()
-        rates.append((len(posts) - len(threads)) / (time.perf_counter() - start))
+        rates.append(rate := (len(posts) - len(threads)) / (time.perf_counter() - start))
         peak_bytes = max(peak_bytes, scorer.memory_info().rss)
-    n_posts, unit, n_cores = n_copies * len(posts), "replies a second", os.cpu_count() or 1
-    ratio = baseline and rates[0] / (baseline * n_cores)
-    measure = f"Pipeline, {len(posts):,} posts"
-    yield Figure(measure, rates[0], unit, ratio, f"{BASELINE} on {n_cores} cores")
-    if n_copies > 1:
-        measure = f"The last of {n_copies} copies"
-        yield Figure(measure, rates[-1], unit, rates[-1] / rates[0], "the first")
+        if len(rates) == 1:
+            beside = baseline and rate / (baseline * n_cores), f"{BASELINE} on {n_cores} cores"
+            yield Figure(f"Pipeline, {len(posts):,} posts", rate, unit, *beside)
+        else:
+            yield Figure(f"Copy {len(rates)}", rate, unit, rate / rates[0], "the first")
     for name, seconds in rig.cpu_seconds().items():
         yield Figure(f"  {name}", 1000 * (seconds - before[name]) / n_posts, "CPU-ms a post")
     yield from _partitions(rig)

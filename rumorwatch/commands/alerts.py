@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from models.errors import RumorwatchError
 from models.thread import ThreadRef
+from rumorwatch import periods
 from rumorwatch.alerting import configured_alerting, configured_receivers
 from rumorwatch.connections import connect_database
 from rumorwatch.rendering import alert_lines
@@ -13,7 +14,6 @@ from rumorwatch.terminal import counted, plain, results, tell
 from storage import alerts, reports
 from storage.database import transact
 from storage.deliveries import requeue_failed
-from stream.alerts.rules import parse_duration
 from stream.alerts.webhooks import send
 from stream.messages import AlertMessage, Denial
 
@@ -72,10 +72,7 @@ def mute(
         raise RumorwatchError(
             "Name a thread or a --rule, or say --for how long to mute everything."
         )
-    try:
-        period = parse_duration(duration) if duration else None
-    except ValueError as error:
-        raise RumorwatchError(f"--for {error}.") from None
+    period = periods.period("--for", duration) if duration else None
     with connect_database(settings).begin() as connection:
         thread = reports.find_thread(connection, thread_name) if thread_name else None
         configured = [known.name for known in configured_alerting().rules]

@@ -10,13 +10,14 @@ from rumorwatch.terminal import counted, tell
 from storage import backup
 from storage.database import snapshot, transact
 from storage.health import count_scored
-from stream.broker import rewind_ingest
+from stream.broker import check_no_workers, rewind_ingest
 
 
 def back_up(settings: Settings, path: Path) -> None:
-    if path.exists():
-        # An older backup is replaced, and nothing else.
-        backup.check_backup(path)
+    if not path.parent.is_dir():
+        raise RumorwatchError(f"There is no folder {path.parent}.")
+    if path.exists() and not (path.is_file() and backup.can_be_replaced(path)):
+        raise RumorwatchError(f"{path} is there already and is not a backup; choose another name.")
     with (
         database(settings, upgrading=False) as engine,
         snapshot(engine) as connection,
@@ -36,9 +37,10 @@ def restore(settings: Settings, path: Path, replace: bool) -> None:
             raise RumorwatchError(
                 "The database has data. Restore into an empty one, or give --replace to lose it."
             )
-        # First, as it can only cause repeats, and fails while ingest runs.
-        with started.broker.admin() as admin:
+        with started.broker.admin() as admin, started.engine.begin() as connection:
+            check_no_workers(admin)
+            backup.restore_backup(connection, path)
+            # Before the commit, since reading again is harmless and not reading again is not.
             rewind_ingest(admin)
-        transact(started.engine, backup.restore_backup, path)
         n_threads = transact(started.engine, count_scored)
     tell(f"Restored {counted(n_threads, 'thread')}. Repeat any `erase` made since the backup.")

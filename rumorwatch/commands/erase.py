@@ -2,12 +2,16 @@
 
 from typing import cast
 
+from sqlalchemy import Engine
+
 from models.errors import InvalidRecord, RumorwatchError
 from models.post import Post
+from models.thread import ThreadRef
 from rumorwatch.servers import database
 from rumorwatch.settings import Settings
 from rumorwatch.terminal import confirm, counted, tell
 from storage import erasure
+from storage.attempts import failed_threads
 from storage.database import transact
 from storage.health import live_workers
 from storage.mentions import Kind, Mention
@@ -21,20 +25,36 @@ def erase(settings: Settings, platform: str, kind: str, id: str, yes: bool) -> N
         named = cast(Post, event_from({"type": "delete", "platform": platform, "id": id}))
     except InvalidRecord as error:
         raise RumorwatchError(f"The {error}.") from None
-    subject = Mention(cast(Kind, kind), named.platform, named.id)
-    name = f"the {kind} {named.platform}/{named.id}"
     with database(settings) as engine:
-        n_held = transact(engine, erasure.count_erasable, subject)
+        given = Mention(cast(Kind, kind), named.platform, named.id)
+        subject = transact(engine, erasure.as_stored, given)
+        name = f"the {kind} {subject.platform}/{subject.id}"
         if not yes:
-            confirm(f"Erase {name}, with {counted(n_held, 'post')} held, for good?")
-        n_posts = transact(engine, erasure.erase, subject)
-        if not n_posts:
-            tell(f"No post of {name} is held. Any that comes later is erased as it arrives.")
-        elif transact(engine, live_workers)["scorer"]:
-            wait_for_scorers(engine, lambda *_: None)
+            n_held = transact(engine, erasure.count_erasable, subject)
+            confirm(f"This erases {name} for good, with {counted(n_held, 'post')} held.")
+        n_posts, due = transact(engine, erasure.erase, subject)
+        if n_posts:
             tell(f"Erased {counted(n_posts, 'post')}.")
         else:
+            platforms = ", ".join(transact(engine, erasure.platforms_held)) or "none"
             tell(
-                f"Erased the text and profile of {counted(n_posts, 'post')}. Vectors and links in "
-                "unsent messages go as soon as a scorer runs."
+                f"Nothing is held for {name}, so it is erased only if it comes later. If that is a "
+                f"surprise, check the id in analytics.posts. The platforms held are: {platforms}."
             )
+        if due:
+            _finish(engine, due)
+
+
+def _finish(engine: Engine, due: list[ThreadRef]) -> None:
+    rest = "Vectors, and links in unsent messages,"
+    if not transact(engine, live_workers)["scorer"]:
+        tell(f"{rest} go as soon as a scorer runs.")
+        return
+    wait_for_scorers(engine, lambda *_: None)
+    failed = (
+        ThreadRef(row["platform"], row["thread_id"]) for row in transact(engine, failed_threads)
+    )
+    if stuck := set(due).intersection(failed):
+        raise RumorwatchError(
+            f"{rest} stay until {min(stuck)} can be scored; see `rumorwatch dead-letters`."
+        )

@@ -17,7 +17,7 @@ def prune_once(settings: Settings, given: str, yes: bool) -> None:
             before = transact(engine, database_time) - period
             n_threads = sum(map(len, transact(engine, expired_threads, before)))
             confirm(
-                f"Delete {counted(n_threads, 'thread')} and any dead letters, unchanged since "
-                f"{before:%Y-%m-%d %H:%M} UTC?"
+                f"This deletes {counted(n_threads, 'thread')} and any dead letters, "
+                f"unchanged since {before:%Y-%m-%d %H:%M} UTC."
             )
         tell(f"Deleted {counted(prune(engine, period), 'thread')}.")

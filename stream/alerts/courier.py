@@ -4,12 +4,14 @@ import logging
 import random
 from datetime import timedelta
 from http import HTTPStatus
+from typing import Any
 
 from sqlalchemy import Connection, Engine
 
 from storage import deliveries
 from storage.database import transact
 from storage.reports import texts_of
+from storage.traces import without_links
 from stream import metrics
 from stream.alerts.receivers import Receiver
 from stream.alerts.webhooks import Outcome, send
@@ -28,26 +30,25 @@ def deliver_next(engine: Engine, receiver: Receiver) -> bool:
     )
     if not request:
         return False
-    alerts = [AlertMessage.model_validate(message) for message in request.messages]
-    claims = transact(engine, _as_they_stand, alerts)
+    alerts, claims = transact(engine, _as_they_stand, request.messages)
     outcome = send(receiver, request.webhook_id, alerts, claims)
     metrics.WEBHOOKS.labels(receiver.name, "failed" if outcome.error else "delivered").inc()
     transact(engine, _record, receiver, request, outcome)
     return True
 
 
-def _as_they_stand(connection: Connection, alerts: list[AlertMessage]) -> dict[str, str]:
-    """Drop the links to posts deleted meanwhile, and return the claims that remain, by alert id."""
-    claims = {}
-    for alert in alerts:
-        ids = [alert.thread_id, *(denial.post_id for denial in alert.denials)]
-        texts = texts_of(connection, alert.platform, ids)
-        alert.denials = [denial for denial in alert.denials if denial.post_id in texts]
+def _as_they_stand(
+    connection: Connection, messages: list[dict[str, Any]]
+) -> tuple[list[AlertMessage], dict[str, str]]:
+    """The alerts without links to posts deleted meanwhile, and the claims that remain, by alert."""
+    alerts, claims = [], {}
+    for message in messages:
+        ids = {message["thread_id"], *(denial["post_id"] for denial in message["denials"])}
+        texts = texts_of(connection, message["platform"], [*ids])
+        alerts.append(alert := AlertMessage(**without_links(message, ids - texts.keys())))
         if alert.thread_id in texts:
             claims[alert.alert_id] = texts[alert.thread_id]
-        else:
-            alert.url = None
-    return claims
+    return alerts, claims
 
 
 def _record(

@@ -47,7 +47,7 @@ class Raiser:
             return
 
         start = n_earlier = len(self.crowd.points) - self.rescore.n_appended
-        if self.rescore.revised_from is not None:
+        if self.rescore.revised_from is not None and not self.rescore.needs_mending:
             start = min(self.rescore.revised_from, n_earlier - 1)
         elif self.rescore.n_appended < len(self.rescore.entries):
             start = n_earlier - 1

@@ -99,7 +99,8 @@ def test_no_alert_is_lost_to_bad_receivers_or_a_killed_relay(app, inboxes):
 
     for inbox in inboxes.values():
         sent = {
-            (alert["id"], r.id, json.dumps(r.body))
+            # The link to the deleted source is left out of later repeats.
+            (r.id, json.dumps(alert | {"url": None}))
             for r in inbox.requests
             for alert in r.body["data"]["alerts"]
         }

@@ -51,6 +51,7 @@ def test_bad_records_become_dead_letters_and_their_neighbours_are_stored(app):
 
     stored = "SELECT text FROM analytics.posts WHERE platform = 'bad' AND post_id = 'r'"
     assert eventually(lambda: column(app.engine, stored)) == ["abc"]
+    eventually(lambda: not app.status()["unread_events"])
     letters = query(
         app.engine, 'SELECT partition, "offset", reason FROM analytics.dead_letters ORDER BY 2'
     )

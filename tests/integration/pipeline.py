@@ -28,8 +28,9 @@ class Pipeline:
 
     def score(self):
         self.in_use.keep_up()
-        while due := transact(self.engine, due_threads):
-            self.rescorer.run_round(due)
+        unfinished = []
+        while due := [*dict.fromkeys(unfinished + transact(self.engine, due_threads))]:
+            unfinished = self.rescorer.run_round(due)
         self.rescorer.keeper.catch_up()
 
     def feed(self, *reports):

@@ -1,7 +1,5 @@
-import pytest
 from sqlalchemy import inspect
 
-from models.errors import RumorwatchError
 from storage.backup import restore_backup, write_backup
 from storage.database import snapshot, transact
 from storage.schema import upgrade
@@ -42,8 +40,7 @@ def test_a_damaged_backup_changes_nothing(pipeline, command, tmp_path):
     before, in_a_table = everything(pipeline.engine), whole.index(b"trajectory") + 200
     for damaged in (whole[:-50], whole[:in_a_table] + bytes(20) + whole[in_a_table + 20 :]):
         path.write_bytes(damaged)
-        with pytest.raises(RumorwatchError, match="is damaged"):
-            transact(pipeline.engine, restore_backup, path)
+        assert "is damaged" in command("restore", str(path), "--replace", expect=1)
     assert everything(pipeline.engine) == before
 
 

@@ -11,7 +11,7 @@ from storage.dead_letters import Record, store_dead_letters
 from storage.deliveries import route_notices
 from storage.tables import SCHEMA
 from tests import payloads
-from tests.builders import conversation, delete, disputed, post, recently
+from tests.builders import NOON, conversation, delete, disputed, post, recently
 from tests.sql import assert_stored_as_from_scratch, column, query
 
 WORDS = "zebra"
@@ -127,7 +127,7 @@ def test_an_erased_thread_takes_later_replies_too(pipeline, command):
 def test_erase_asks_first_and_names_a_mistake(pipeline, command):
     pipeline.feed(*conversation("s", 3))
     erase = "erase", "--platform", "test"
-    assert "3 posts held, for good? Give --yes" in command(*erase, "--thread", "s", expect=1)
+    assert "with 3 posts held. Give --yes" in command(*erase, "--thread", "s", expect=1)
     assert "its thread is s" in command(*erase, "--thread", "s-1", "--yes", expect=1)
     assert "Give one of" in command(*erase, "--thread", "s", "--post", "s", expect=2)
     assert "was rounded" in command(*erase, "--post", "5.8E+17", "--yes", expect=1)
@@ -145,3 +145,37 @@ def test_only_the_dead_letters_that_name_the_post_are_erased(pipeline):
         refuse(pipeline.engine, fields, offset)
     pipeline.store(delete("12", platform="x"))
     assert payloads_held(pipeline.engine) == [False, False, True, True]
+
+
+def test_an_erased_thread_or_author_takes_their_dead_letters_however_they_are_spelt(
+    pipeline, command
+):
+    letters = [
+        {"platform": "test", "id": "new", "parent_id": "s-1", "text": ""},
+        {"id": "new", "in_reply_to_id": "s-2", "visibility": "direct"},
+        {"platform": "test", "id": "other", "author_id": "josé doe", "text": ""},
+        {"id": "josé doe", "author_id": "somebody else", "parent_id": "t", "text": ""},
+    ]
+    pipeline.feed(*conversation("s", 3))
+    for offset, fields in enumerate(letters):
+        refuse(pipeline.engine, fields, offset)
+    command("erase", "--platform", "test", "--thread", "s", "--yes")
+    command("erase", "--platform", "test", "--author", "josé doe", "--yes")
+    for offset, fields in enumerate(letters, 10):
+        refuse(pipeline.engine, fields, offset)
+    assert payloads_held(pipeline.engine) == [False, False, False, True] * 2
+
+
+def test_erase_takes_the_ids_that_people_have_at_hand(pipeline, command):
+    link, edited = "https://www.reddit.com/c", post("1", platform="x", edited_at=NOON)
+    pipeline.store(
+        post("a", platform="reddit"),
+        post("b", platform="reddit", author_id="SomeOne"),
+        post("c", platform="reddit", url=link),
+        edited,
+        post("2", "1", platform="x", deleted=True),
+    )
+    for how in (("--thread", "t3_a"), ("--author", "u/someone"), ("--post", link)):
+        command("erase", "--platform", "reddit", *how, "--yes")
+    assert "edited post 1" in command("erase", "--platform", "x", "--post", "2", "--yes", expect=1)
+    assert column(pipeline.engine, "SELECT post_id FROM analytics.posts") == ["1"]

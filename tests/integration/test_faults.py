@@ -1,6 +1,7 @@
 """Records and threads that cannot be worked on."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -64,6 +65,13 @@ def test_a_fault_of_the_database_makes_no_dead_letters(engine):
     assert reasons(engine) == []
 
 
+def test_a_fault_that_every_record_meets_makes_no_dead_letters(engine, monkeypatch):
+    monkeypatch.setattr(storing, "place", None)
+    with pytest.raises(TypeError):
+        ingest(engine, *conversation("s", 2))
+    assert reasons(engine) == []
+
+
 def test_a_full_thread_refuses_replies_but_takes_its_source_edits_and_deletes(engine, monkeypatch):
     monkeypatch.setattr(storing, "MAX_THREAD_POSTS", 4)
     source, *replies = conversation("s", 7)
@@ -84,7 +92,7 @@ class Death(BaseException):
     pass
 
 
-def poison(monkeypatch, scorer, error, is_poisonous=lambda post: post.id == "bad"):
+def poison(monkeypatch, scorer, error, is_poisonous=lambda post: post.id == "bad-8"):
     read = scorer.read
 
     def reading(posts):
@@ -95,8 +103,10 @@ def poison(monkeypatch, scorer, error, is_poisonous=lambda post: post.id == "bad
     monkeypatch.setattr(scorer, "read", reading)
 
 
-def test_a_thread_that_crashes_the_model_is_set_aside(pipeline, command, monkeypatch):
-    posts = conversation("a", 3) + conversation("bad", 3) + conversation("c", 3)
+@pytest.mark.parametrize("batch_size", [1024, 16], ids=["in one round", "over several"])
+def test_a_thread_that_crashes_the_model_is_set_aside(pipeline, command, monkeypatch, batch_size):
+    posts = conversation("a", 3) + conversation("bad", 9) + conversation("c", 3)
+    monkeypatch.setattr(pipeline.scorer, "batch_size", batch_size)
     poison(monkeypatch, pipeline.scorer, IndexError())
     pipeline.feed(*posts)
     assert scored_ids(pipeline.engine) == ["a", "c"]
@@ -110,9 +120,10 @@ def test_a_thread_that_crashes_the_model_is_set_aside(pipeline, command, monkeyp
 
 
 def test_a_thread_that_kills_the_scorer_is_set_aside(pipeline, command, monkeypatch):
-    monkeypatch.setattr(changes, "OVERDUE_AFTER", changes.timedelta(0))
+    monkeypatch.setattr(changes, "OVERDUE_AFTER", timedelta(0))
+    monkeypatch.setattr(pipeline.scorer, "batch_size", 16)
     poison(monkeypatch, pipeline.scorer, Death())
-    pipeline.store(*conversation("a", 3), *conversation("bad", 3), *conversation("c", 3))
+    pipeline.store(*conversation("a", 3), *conversation("bad", 9), *conversation("c", 3))
     for _ in range(2):
         with pytest.raises(Death):
             pipeline.score()

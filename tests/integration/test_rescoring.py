@@ -4,12 +4,16 @@ from itertools import count
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kafka import TopicPartition
 
 from models.thread import ThreadRef
 from storage import changes
 from storage.database import transact
+from storage.desk import curve_of
 from storage.health import count_due, database_time
-from stream import cached_thread, thread_cache
+from stream import cached_thread, scorer, thread_cache
+from stream.alerts.raising import Alerting
+from stream.alerts.rules import Rule
 from tests.builders import conversation, delete, deliveries, edit, post, tangled_reports
 from tests.integration.pipeline import Pipeline
 from tests.sql import PROBABILITIES, assert_stored_as_from_scratch, column, query, row_counts
@@ -192,10 +196,8 @@ def test_a_backlog_in_one_thread_is_stored_in_slices(pipeline, monkeypatch):
 
 @pytest.mark.parametrize("restarting", [False, True])
 def test_a_late_reply_is_scored_at_once_and_a_long_curve_is_mended_later(
-    pipeline, monkeypatch, restarting
+    pipeline, lazily, restarting
 ):
-    monkeypatch.setattr(cached_thread, "POINTS_PER_REWRITE", 5)
-    monkeypatch.setattr(cached_thread, "PAUSE_BEFORE_MENDING_S", 0.3)
     posts = conversation("s", 30)
     pipeline.feed(*posts[:3], *posts[4:])
     assert pipeline.rescorer.run_round(pipeline.store(posts[3])) == []
@@ -208,3 +210,58 @@ def test_a_late_reply_is_scored_at_once_and_a_long_curve_is_mended_later(
     assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, posts)
     scores = [message for message in messages(pipeline.engine) if message["type"] == "score"]
     assert (len(causes(pipeline.engine)), len(scores)) == (30, 2 + restarting)
+
+
+class Consumer:
+    """Has every partition, and no wake-ups."""
+
+    def poll(self, timeout_ms):
+        return {}
+
+    def assignment(self):
+        return [TopicPartition("topic", 0)]
+
+    def partitions_for_topic(self, topic):
+        return [0]
+
+
+def test_a_backlog_of_large_threads_that_outgrows_the_cache_is_encoded_once(pipeline, monkeypatch):
+    for name, value in {"THREADS_PER_ROUND": 8, "MAX_CARRIED": 4}.items():
+        monkeypatch.setattr(scorer, name, value)
+    monkeypatch.setattr(thread_cache, "MAX_CACHED_POSTS", 10)
+    monkeypatch.setattr(pipeline.scorer, "batch_size", 16)
+    pipeline.restart_scorer()
+    posts = [post for i in range(16) for post in conversation(f"t{i}", 20 - i)]
+    pipeline.store(*posts)
+    read, encoded = pipeline.scorer.read, []
+    monkeypatch.setattr(pipeline.scorer, "read", lambda new: read(new) or encoded.extend(new))
+    loop = scorer.ScoringLoop(Consumer(), pipeline.engine, pipeline.in_use)
+    while row_counts(pipeline.engine)["threads"] < 16:
+        loop.turn()
+        assert len(encoded) <= len(posts)
+
+
+@pytest.fixture
+def lazily(monkeypatch):
+    monkeypatch.setattr(cached_thread, "POINTS_PER_REWRITE", 3)
+    monkeypatch.setattr(cached_thread, "PAUSE_BEFORE_MENDING_S", 0.3)
+
+
+def test_an_alert_that_late_replies_reveal_outlasts_a_restart_before_mending(pipeline, lazily):
+    burst = Rule.model_validate({"name": "burst", "when": ["growth >= 4"], "window": "1m"})
+    pipeline.alerting = Alerting((burst,))
+    pipeline.restart_scorer()
+    pipeline.feed(*conversation("s", 20))
+    late = [post(f"late-{i}", "s", minute=2.5, author_id=f"late{i}") for i in range(4)]
+    pipeline.rescorer.run_round(pipeline.store(*late))
+    pipeline.restart_scorer()
+    pipeline.score()
+    assert column(pipeline.engine, "SELECT status FROM analytics.alerts") == ["resolved"]
+
+
+def test_the_desk_has_the_latest_score_while_the_curve_waits_to_be_mended(pipeline, lazily):
+    pipeline.feed(*conversation("s", 20))
+    pipeline.rescorer.run_round(pipeline.store(delete("s-1"), delete("s-2")))
+    curve = transact(pipeline.engine, curve_of, ThreadRef("test", "s"))
+    assert [point["n_posts"] for point in curve] == list(range(1, 19))
+    assert [curve[-1]["p_true"]] == column(pipeline.engine, "SELECT p_true FROM analytics.threads")

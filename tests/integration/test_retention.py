@@ -4,7 +4,7 @@ from sqlalchemy import inspect
 
 from storage.tables import SCHEMA
 from stream.pruning import prune
-from tests.builders import claim_thread, conversation, delete, disputed, edit
+from tests.builders import claim_thread, conversation, delete, disputed, edit, post
 from tests.sql import assert_stored_as_from_scratch, column, query
 
 MONTH = timedelta(days=30)
@@ -47,7 +47,7 @@ def test_what_changed_lately_or_was_judged_or_labelled_stays(pipeline, command):
     command("label", "labelled-1", "query")
     age(pipeline.engine)
     pipeline.feed(threads["active"][3])
-    assert "Delete 1 thread and" in command("prune", "--older-than", "30d", expect=1)
+    assert "deletes 1 thread and" in command("prune", "--older-than", "30d", expect=1)
     assert "at least 1d" in command("prune", "--older-than", "6m", "--yes", expect=1)
     assert thread_ids(pipeline.engine) == list(claims)
     command("prune", "--older-than", "30d", "--yes")
@@ -62,3 +62,22 @@ def test_a_pruned_thread_can_be_replayed_but_its_deleted_posts_stay_deleted(pipe
     pipeline.feed(*posts[:4], *posts[6:])
     kept = [*posts[:4], *posts[6:], delete("s-2")]
     assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, kept)
+
+
+def test_an_erased_thread_still_takes_later_replies(pipeline, command):
+    pipeline.feed(*conversation("s", 2))
+    command("erase", "--platform", "test", "--thread", "s", "--yes")
+    pipeline.score()
+    age(pipeline.engine)
+    prune(pipeline.engine, MONTH)
+    pipeline.feed(post("later", "s-1"))
+    assert column(pipeline.engine, "SELECT post_id FROM analytics.posts") == []
+
+
+def test_a_story_is_not_pruned_from_under_a_change_that_waits_for_it(pipeline):
+    pipeline.feed(*conversation("s", 2))
+    pipeline.rescorer.run_round(pipeline.store(delete("s")))
+    for n_stories in (1, 0):
+        prune(pipeline.engine, MONTH)
+        assert column(pipeline.engine, "SELECT count(*) FROM rumorwatch.stories") == [n_stories]
+        pipeline.score()

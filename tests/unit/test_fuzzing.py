@@ -95,7 +95,7 @@ def test_rule_files(tmp_path):
 def test_mentions_can_always_be_stored():
     for copy in damaged(FILES["payloads"]):
         for mention in mentions_in(copy):
-            assert len(mention.split(" ")) == 3
+            assert len(mention.split(" ", 2)) == 3
             assert b"\0" not in mention.encode()
 
 

@@ -196,7 +196,7 @@ def test_running_out_of_memory_leads_to_smaller_batches(scorer, monkeypatch):
         if rows > most:
             raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(scorer, "batch_size", scorer.batch_size)
+    full_size = scorer.batch_size
     with (
         scorer.models.veracity.network.reader.narrow.register_forward_pre_hook(
             lambda _, args: limit(args[0][..., 0].numel(), 64)
@@ -206,6 +206,11 @@ def test_running_out_of_memory_leads_to_smaller_batches(scorer, monkeypatch):
         ),
     ):
         assert_same_scores(scored_from_scratch(scorer, posts)["s"], expected)
+    assert scorer.batch_size <= 8
+    monkeypatch.setattr("models.serving.scorer.CALLS_BEFORE_GROWING", 0)
+    for _ in range(10):
+        scorer.warm_up()
+    assert scorer.batch_size == full_size
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
