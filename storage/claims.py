@@ -69,9 +69,17 @@ def latest_keys(connection: Connection) -> list[int]:
     return list(connection.scalars(query))
 
 
-def placed_claims(connection: Connection, keys: Collection[int]) -> dict[int, Placed]:
-    rows = connection.execute(_select_claims().where(among(claims.c.thread_key, keys)))
-    return {row.thread_key: Placed(row.story_id, _claim(row)) for row in rows}
+def placed_claims(
+    connection: Connection, keys: Collection[int], known: dict[int, Claim] | None = None
+) -> dict[int, Placed]:
+    """`known` holds claims by their `seq`, and gains those that it lacked."""
+    known = {} if known is None else known
+    query = select(*claims.c["thread_key", "story_id", "seq"]).select_from(WITH_SOURCES)
+    rows = connection.execute(query.where(among(claims.c.thread_key, keys), ~posts.c.deleted)).all()
+    if missing := [key for key, _, seq in rows if seq not in known]:
+        found = connection.execute(_select_claims().where(among(claims.c.thread_key, missing)))
+        known |= {row.seq: _claim(row) for row in found}
+    return {key: Placed(story_id, known[seq]) for key, story_id, seq in rows if seq in known}
 
 
 def latest_claims(connection: Connection, story_ids: Collection[int]) -> list[Placed]:
@@ -82,7 +90,7 @@ def latest_claims(connection: Connection, story_ids: Collection[int]) -> list[Pl
     return [Placed(row.story_id, _claim(row)) for row in connection.execute(each(wanted, query))]
 
 
-def judged_claims(connection: Connection) -> list[Judged]:
+def judged_claims(connection: Connection, known: dict[int, Claim]) -> list[Judged]:
     """A verdict on a story counts once, by the claim of its lead thread."""
     key: ColumnElement[int] = func.coalesce(verdicts.c.thread_key, stories.c.lead_key)
     judged = select(key.label("key"), verdicts.c.verdict).outerjoin_from(
@@ -90,7 +98,7 @@ def judged_claims(connection: Connection) -> list[Judged]:
     )
     latest = judged.where(verdicts.c.is_current).order_by(verdicts.c.id.desc())
     rows = connection.execute(latest.limit(MAX_PRECEDENTS)).all()
-    placed = placed_claims(connection, {row.key for row in rows}) if rows else {}
+    placed = placed_claims(connection, {row.key for row in rows}, known) if rows else {}
     return [Judged(placed[key].claim, verdict) for key, verdict in rows if key in placed]
 
 
@@ -144,7 +152,7 @@ def end_verdicts(connection: Connection, keys: Collection[int], story_ids: Colle
 
 
 def _select_claims() -> AnySelect:
-    query = select(*claims.c["thread_key", "story_id", "vector"], *posts.c["text", "created_at"])
+    query = select(*claims.c["seq", "story_id", "vector"], *posts.c["text", "created_at"])
     return query.select_from(WITH_SOURCES).where(claims.c.vector.is_not(None), ~posts.c.deleted)
 
 

@@ -66,10 +66,11 @@ class ScoringLoop:
         self._follow_assignment()
         if self.owned:
             self.heartbeat.beat()
-            if self.sweep.is_due():
-                due = filter(self._is_own, transact(self.engine, due_threads))
-                self.queue.update(dict.fromkeys(due))
-        if self.upkeep.is_due():
+        if is_sweeping := self.sweep.is_due():
+            due = filter(self._is_own, transact(self.engine, due_threads))
+            self.queue.update(dict.fromkeys(due))
+        # Under a backlog, stories are pooled less often.
+        if (is_sweeping or len(self.queue) <= THREADS_PER_ROUND) and self.upkeep.is_due():
             self.in_use.keep_up()
         waiting = islice(self.queue, THREADS_PER_ROUND - len(self.carried))
         if refs := [*dict.fromkeys([*self.carried, *waiting])]:

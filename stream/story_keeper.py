@@ -31,6 +31,8 @@ class StoryKeeper:
         # Only a way to find candidates. Postgres says where each stands, and whether it still does.
         self.index = ClaimIndex()
         self.indexed_seq = 0
+        # The claims lately compared with, as new ones tend to have the same neighbors.
+        self.known: dict[int, Claim] = {}
 
     def standings(self, states: Mapping[int, ThreadState]) -> dict[int, Standing]:
         """Given threads by key, put each in its story, and say what that adds to its score."""
@@ -72,6 +74,7 @@ class StoryKeeper:
                 self._refresh(connection)
 
     def forget_dropped_claims(self) -> None:
+        self.known.clear()
         self.index.keep_only(transact(self.engine, claims.latest_keys))
 
     def backfill(self) -> bool:
@@ -133,7 +136,8 @@ class StoryKeeper:
         for (key, claim), earlier in zip(new.items(), indexed, strict=True):
             near[key] = dict.fromkeys(earlier + in_round.near(claim.vector))
             in_round.add(key, claim.vector)
-        placed = claims.placed_claims(connection, {key for keys in near.values() for key in keys})
+        candidates = {key for keys in near.values() for key in keys}
+        placed = claims.placed_claims(connection, candidates, self.known)
         for key, claim in new.items():
             neighbors = [placed[other] for other in near[key] if other in placed]
             story_id = self._choose_story(claim, neighbors) or claims.new_story(connection)
@@ -165,7 +169,8 @@ class StoryKeeper:
         return stories.stories_of(connection, keys)
 
     def _precedents(self, connection: Connection, story_ids: Collection[int]) -> dict[int, Array]:
-        judged, own = claims.judged_claims(connection) if story_ids else [], defaultdict(list)
+        judged = claims.judged_claims(connection, self.known) if story_ids else []
+        own = defaultdict(list)
         for story_id, claim in claims.latest_claims(connection, story_ids) if judged else ():
             own[story_id].append(claim)
         return {story_id: precedents(own[story_id], judged) for story_id in story_ids}

@@ -11,6 +11,7 @@ from models.thread import Thread, build_threads
 from models.training.written import written_corpus
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
+MONTH = timedelta(days=30)
 PLATFORM = "bench"
 # Made-up threads have log-normal sizes, about as PHEME's: 16 posts on average.
 SIZE_MU, SIZE_SIGMA = 2.3, 0.99
@@ -65,18 +66,19 @@ def in_time_order(threads: Iterable[Thread]) -> list[Post]:
 
 
 def copies(posts: Sequence[Post], name: str) -> Iterator[list[Post]]:
-    """The posts again and again, each time with other ids and authors."""
+    """The posts again and again, each time a month later and with other ids and authors."""
     for number in count():
-        yield [_renamed(post, f"{name}{number}") for post in posts]
+        yield [_copy(post, f"{name}{number}", number * MONTH) for post in posts]
 
 
-def _renamed(post: Post, prefix: str) -> Post:
+def _copy(post: Post, prefix: str, later: timedelta) -> Post:
     def own(id: str | None) -> str | None:
         return id and prefix + id
 
     return replace(
         post,
         id=prefix + post.id,
+        created_at=post.created_at + later,
         parent_id=own(post.parent_id),
         root_id=own(post.root_id),
         thread_id=own(post.thread_id),

@@ -29,6 +29,8 @@ MIN_POSTS_FOR_THREADS = 32
 
 class Scorer:
     def __init__(self, models: Models) -> None:
+        # oneDNN is no faster here, and keeps a compiled kernel for every size of batch.
+        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
         self.models = models
         self.batch_size = CPU_BATCH_SIZE if models.device.type == "cpu" else GPU_BATCH_SIZE
         self.n_halvings = self.n_calls_with_room = 0
