@@ -1,3 +1,21 @@
-from rumorwatch.cli import main
+"""The `rumorwatch` command."""
 
-main(prog_name="rumorwatch")
+import atexit
+import gc
+import sys
+
+
+def run() -> None:
+    # By default, collecting garbage takes a tenth of the time that imports do.
+    gc.set_threshold(50_000)
+    if sys.argv[1:2] == ["status"]:
+        # Health checks run it often, and it is over before any garbage matters.
+        gc.disable()
+        atexit.register(gc.freeze)
+    from rumorwatch.cli import main
+
+    main(prog_name="rumorwatch")
+
+
+if __name__ == "__main__":
+    run()

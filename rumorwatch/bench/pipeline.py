@@ -61,18 +61,18 @@ def latency(rig: Rig, threads: Sequence[Thread]) -> Iterator[Figure]:
 
 
 def flood(rig: Rig, threads: Sequence[Thread]) -> Iterator[Figure]:
-    """The flood comes from `rumorwatch replay`, at its full speed."""
-    posts, home = in_time_order(threads), rig.instance.supervisor.home
-    others = next(copies(in_time_order(sample(threads, TRICKLE_RATE * TRICKLE_SECONDS)), "other"))
-    path = home.path / "flood.jsonl"
-    path.write_bytes(b"\n".join(map(format_event, Writer(posts).thread("f", 1 + FLOOD_REPLIES))))
+    """The flood comes from `replay`, at ingest's pace and then as fast as Kafka takes it."""
+    writer, path = Writer(in_time_order(threads)), rig.settings.home / "flood.jsonl"
+    trickles = copies(in_time_order(sample(threads, TRICKLE_RATE * TRICKLE_SECONDS)), "other")
     environment = os.environ | rig.settings.as_environment()
-    with subprocess.Popen([*OWN_COMMAND, "replay", "--wait", path], env=environment):
+    for id, command in (("paced", ["replay"]), ("sudden", ["replay", "--at-once"])):
+        path.write_bytes(b"\n".join(map(format_event, writer.thread(id, 1 + FLOOD_REPLIES))))
         start = time.perf_counter()
-        delays = rig.delays(others, TRICKLE_RATE)
-    seconds = time.perf_counter() - start
-    yield from _percentiles("Other threads' delay beside a flood", delays)
-    yield Figure(f"The flood's {FLOOD_REPLIES:,} replies, scored within", seconds, "s")
+        with subprocess.Popen([*OWN_COMMAND, *command, "--wait", path], env=environment):
+            delays = rig.delays(next(trickles), TRICKLE_RATE)
+        measure = f"{FLOOD_REPLIES:,} replies by `{' '.join(command)}`, scored within"
+        yield Figure(measure, time.perf_counter() - start, "s")
+        yield from _percentiles("  other threads' delay", delays)
 
 
 def _percentiles(measure: str, delays: Sequence[float]) -> Iterator[Figure]:

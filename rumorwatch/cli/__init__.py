@@ -1,6 +1,5 @@
 """The command line. Each command imports its own heavy libraries when it runs."""
 
-import gc
 import io
 import json
 import logging
@@ -37,8 +36,6 @@ class Commands(click.Group):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Watch conversations as they grow, and score the claims that start them."""
-    # By default, collecting garbage takes a tenth of the time that imports do.
-    gc.set_threshold(50_000)
     # Our own errors say what Kafka's clients would, in one line.
     logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -98,15 +95,18 @@ def run(settings: Settings, role: str) -> None:
     help="Keep the original pace, this many times as fast, with dates shifted to now.",
 )
 @click.option("--wait", is_flag=True, help="Return once everything is scored.")
+@click.option("--at-once", is_flag=True, help="Do not keep pace with ingest. Live events may wait.")
 @table_options
 @click.pass_obj
-def replay(settings: Settings, /, speed: float | None, wait: bool, **files: Any) -> None:
+def replay(
+    settings: Settings, /, speed: float | None, wait: bool, at_once: bool, **files: Any
+) -> None:
     """Publish events, platform exports, CSV or data sets to Kafka. The path - is standard input."""
     from rumorwatch.commands.replay import replay
 
     if speed and math.isnan(speed):
         raise click.UsageError("--speed must be a number.")
-    replay(settings, files_from(**files), speed, wait)
+    replay(settings, files_from(**files), speed, wait, at_once)
 
 
 @main.command()

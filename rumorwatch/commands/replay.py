@@ -15,7 +15,9 @@ from stream.inputs import Files
 from stream.replay import paced, publish_reports
 
 
-def replay(settings: Settings, files: Files, speed: float | None, wait: bool) -> None:
+def replay(
+    settings: Settings, files: Files, speed: float | None, wait: bool, at_once: bool
+) -> None:
     bad_records = BadRecords()
     with Bars() as bars:
         reports: Iterable[Report] = files.read(bad_records.report, bars.track)
@@ -24,7 +26,8 @@ def replay(settings: Settings, files: Files, speed: float | None, wait: bool) ->
         with broker.admin() as admin:
             create_topics(admin)
         with broker.errors_explained(), closing(Publisher(broker)) as publisher:
-            reports = held_back(paced(reports, speed) if speed else reports, broker)
+            reports = paced(reports, speed) if speed else reports
+            reports = reports if at_once else held_back(reports, broker)
             n_published = publish_reports(publisher, bars.track(reports, "Publishing"))
         if engine:
             wait_until_scored(broker, engine, publisher.ends, bars.count_down)
