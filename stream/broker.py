@@ -107,6 +107,8 @@ class Publisher:
     def close(self) -> None:
         if producer := self.producer:
             self.producer = None
+            # Closing insists on a flush, and gives up on everything else if that times out.
+            producer._accumulator.abort_incomplete_batches()
             producer.close(timeout=0)
 
     def _connect(self) -> KafkaProducer:

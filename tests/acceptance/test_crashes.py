@@ -2,13 +2,15 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
+from kafka.errors import KafkaTimeoutError
 
 from rumorwatch.home import is_alive
-from tests.acceptance.running import App
+from stream import broker
+from tests.acceptance.running import App, eventually
 from tests.builders import conversation, write_events
 from tests.sql import row_counts
 
@@ -16,6 +18,23 @@ from tests.sql import row_counts
 def test_a_second_up_in_the_same_home_is_refused(app):
     assert "already running" in app.run("up", expect=1).stderr
     assert app.status()["ready"]
+
+
+def test_a_publisher_gives_up_on_a_silent_broker_and_then_starts_afresh(app, monkeypatch):
+    message, kafka = [(broker.SCORES_TOPIC, "key", b"{}")], app.child("kafka")
+    with closing(broker.Publisher(broker.Broker((app.kafka,)))) as publisher:
+        publisher.publish(message)
+        sender = publisher.producer._sender
+        monkeypatch.setattr(broker, "DELIVERY_TIMEOUT_S", 0.2)
+        kafka.suspend()
+        try:
+            with pytest.raises(KafkaTimeoutError):
+                publisher.publish(message)
+            eventually(lambda: not sender.is_alive(), timeout_s=20)
+        finally:
+            kafka.resume()
+        monkeypatch.undo()
+        assert publisher.publish(message) == 1
 
 
 def test_a_busy_port_is_named(tmp_path):
