@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -6,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from models.training import written
 from tests.builders import scorer_of
+from tests.environment import TEST_DATA, forget_settings
 
 settings.register_profile(
     "seeded",
@@ -15,12 +15,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-# No test may reach the Kafka, database or home that the person running it has set up.
-TEST_DATA = os.environ.get("RUMORWATCH_TEST_DATA")
-for name in [name for name in os.environ if name.startswith("RUMORWATCH_")]:
-    if name != "RUMORWATCH_MAVEN_URL":
-        del os.environ[name]
+forget_settings()
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,7 @@ from tests.builders import scorer_of
 from tests.chaos import faults
 from tests.chaos.run import MAX_RECOVERY_S, check, inflict
 from tests.chaos.stage import staging
+from tests.environment import forget_settings
 from tests.sql import row_counts
 
 # A mount that only this run can see, and that ends with it.
@@ -78,8 +79,6 @@ if __name__ == "__main__":
     given = arguments()
     if not os.environ.get("CHAOS_OWN_MOUNTS") and succeeds(*OWN_MOUNTS, "true"):
         os.execvpe("unshare", [*OWN_MOUNTS, *sys.orig_argv], os.environ | {"CHAOS_OWN_MOUNTS": "1"})
-    for name in [name for name in os.environ if name.startswith("RUMORWATCH_")]:
-        if name != "RUMORWATCH_MAVEN_URL":
-            del os.environ[name]
+    forget_settings()
     with TemporaryDirectory() as folder:
         main(given, Path(folder))

@@ -5,7 +5,7 @@ from rumorwatch.commands.bench import threads_from
 from tests.chaos import faults
 from tests.chaos.run import check, inflict
 from tests.chaos.stage import staging
-from tests.conftest import TEST_DATA
+from tests.environment import TEST_DATA
 
 SHORT_SCHEDULE = [
     faults.kill_ingest_before_its_commit,
