@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from models.products import Linear
+
 # Sequences share a block if their lengths are within about this ratio.
 BLOCK_RATIO = 1.6
 
@@ -74,16 +76,16 @@ class AttentionLayer(nn.Module):
         super().__init__()
         self.n_heads = n_heads
         self.norm = nn.LayerNorm(width)
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
+        self.query = Linear(width, width)
+        self.key_value = Linear(width, 2 * width)
         self.relation_keys = nn.Parameter(0.1 * torch.randn(n_relations, width // n_heads))
         self.relation_values = nn.Parameter(0.1 * torch.randn(n_relations, width // n_heads))
-        self.output = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
+        self.output = nn.Sequential(Linear(width, width), nn.Dropout(dropout))
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width),
-            nn.Linear(width, 2 * width),
+            Linear(width, 2 * width),
             activation,
-            nn.Linear(2 * width, width),
+            Linear(2 * width, width),
             nn.Dropout(dropout),
         )
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,15 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from models.errors import RumorwatchError
+from models.products import filled_up, linear, pack
 from models.text import LINK, MAX_CHARACTERS, MENTION
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ENCODER_WIDTH = 384
 MAX_TOKENS = 128
 HEAD_WIDTH = 32
+# Attention takes this many keys at once, and any that are left over slowly, one by one.
+KEYS_PER_STEP = 16
 HUB_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # The parts of torch's layer, and those of BERT's that make them up.
 LAYER_PARTS = {
@@ -106,26 +109,36 @@ def token_layer(width: int) -> nn.TransformerEncoderLayer:
     )
 
 
+def pack_token_layers(layers: Iterable[nn.Module]) -> None:
+    for layer, part in product(layers, LAYER_PARTS):
+        pack(layer, part + "weight")
+
+
 def through(layers: Iterable[Any], states: Tensor, mask: Tensor) -> Tensor:
     """What these token layers make of padded states. Only attention sees the padding."""
     if not (layers := list(layers)):
         return states
     [real] = mask.flatten().nonzero(as_tuple=True)
+    if layers[0].linear1.weight.is_mkldnn:
+        # Once here, to save a copy for each product.
+        real = filled_up(real)
     rows = F.embedding(real, states.flatten(0, 1))
+    n_tokens = mask.shape[1]
+    visible = F.pad(mask, (0, -n_tokens % KEYS_PER_STEP))
     # Padding repeats the token before it.
-    places = mask.flatten().cumsum(0).view_as(mask) - 1
-    bias = torch.zeros_like(mask, dtype=rows.dtype).masked_fill_(~mask, -torch.inf)[:, None, None]
+    places = visible.flatten().cumsum(0).view_as(visible) - 1
+    bias = torch.where(visible, 0, -torch.inf)[:, None, None]
     for layer in layers:
-        attention = layer.self_attn
-        parts = F.embedding(
-            places, F.linear(rows, attention.in_proj_weight, attention.in_proj_bias)
-        )
-        query, key, value = parts.view(*mask.shape, 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
-        mixed = F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2)
-        mixed = F.embedding(real, mixed.reshape(mask.numel(), -1))
-        rows = layer.norm1(attention.out_proj(mixed).add_(rows))
-        rows = layer.norm2(layer.linear2(F.gelu(layer.linear1(rows))).add_(rows))
-    return F.embedding(places, rows)
+        attention, widen, narrow = layer.self_attn, layer.linear1, layer.linear2
+        parts = F.embedding(places, linear(rows, attention.in_proj_weight, attention.in_proj_bias))
+        query, key, value = parts.view(*places.shape, 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(query[:, :, :n_tokens], key, value, bias)
+        mixed = F.embedding(real, mixed.transpose(1, 2).reshape(mask.numel(), -1))
+        mixed = linear(mixed, attention.out_proj.weight, attention.out_proj.bias)
+        rows = layer.norm1(mixed.add_(rows))
+        wide = linear(rows, widen.weight, widen.bias, gelu=True)
+        rows = layer.norm2(linear(wide, narrow.weight, narrow.bias).add_(rows))
+    return F.embedding(places[:, :n_tokens], rows)
 
 
 def word_mask(mask: Tensor) -> Tensor:
@@ -147,7 +160,7 @@ def batches_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[
     while start < len(order):
         longest = lengths[order[start]]
         batch = order[start : start + max(max_tokens // longest, 1)]
-        batch = [index for index in batch if lengths[index] >= 0.75 * longest - 2]
+        batch = [index for index in batch if lengths[index] >= 0.5 * longest - 2]
         start += len(batch)
         yield batch
 

@@ -13,8 +13,9 @@ from models.khoo.model import ThreadClassifier
 from models.khoo.network import Shapes
 from models.khoo.words import tokenize
 from models.post import Post
+from models.products import pack_linears
 from models.scores import N_EVIDENCE, NON_RUMOR, VERACITIES, Word
-from models.serving.model import VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
+from models.serving.model import VERACITY_COLUMNS, Explanation, Model, Reading, Stretch, strongest
 from models.structure import parents_among
 
 
@@ -22,6 +23,7 @@ class WholeThreadModel(Model):
     def __init__(self, saved: SavedModel, device: torch.device) -> None:
         self.classifier = ThreadClassifier.restore(saved)
         self.network = self.classifier.network.to(device)
+        pack_linears(self.network)
         self.sizes = self.network.sizes
         self.has_attention = self.sizes.arch in PLAN_VARIANTS
         self.n_reweighed = self.sizes.max_posts if self.has_attention else 0
@@ -100,7 +102,7 @@ class WholeThreadModel(Model):
             return Explanation()
         read = np.flatnonzero(rows["is_read"][: self.sizes.max_posts])
         evidence = read[vote(rows["relevance"][read])].tolist()
-        return Explanation(evidence, int(read[rows["salience"][read].argmax()]), 1.0)
+        return Explanation(evidence, int(read[strongest(rows["salience"][read])]), 1.0)
 
     def words(self, post: Post, token_weights: list[float]) -> list[Word]:
         weighted = zip(tokenize(post.text, self.sizes.max_tokens), token_weights, strict=False)
@@ -116,5 +118,10 @@ def vote(relevance: NDArray[np.float32]) -> list[int]:
     replies = relevance[1:]
     if not len(replies):
         return []
-    votes = np.bincount(replies.argmax(axis=0), minlength=len(replies))
-    return [1 + int(reply) for reply in np.lexsort((-replies.sum(axis=1), -votes))[:N_EVIDENCE]]
+    votes = np.bincount([strongest(layer) for layer in replies.T], minlength=len(replies))
+    totals, chosen = replies.sum(axis=1), []
+    for _ in range(min(N_EVIDENCE, len(replies))):
+        reply = strongest(np.where(votes == votes.max(), totals, -1))
+        chosen.append(1 + reply)
+        votes[reply] = -1
+    return chosen

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from models.device import one_thread
-from models.encoder import ENCODER, Encoder
+from models.encoder import ENCODER, Encoder, pack_token_layers
 from models.post import Post
 from models.progress import Track
 from models.serving.loading import Models
@@ -29,7 +29,7 @@ MIN_POSTS_FOR_THREADS = 32
 
 class Scorer:
     def __init__(self, models: Models) -> None:
-        # oneDNN is no faster here, and keeps a compiled kernel for every size of batch.
+        # Left to torch, oneDNN would keep a compiled kernel for every size of batch.
         torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
         self.models = models
         self.batch_size = CPU_BATCH_SIZE if models.device.type == "cpu" else GPU_BATCH_SIZE
@@ -82,7 +82,9 @@ class Scorer:
 
     @cached_property
     def _claim_encoder(self) -> Encoder:
-        return Encoder(ENCODER, self.models.device)
+        encoder = Encoder(ENCODER, self.models.device)
+        pack_token_layers(encoder.layers)
+        return encoder
 
     def costs(self, state: ThreadState, max_posts: int | None = None) -> NDArray[np.int64]:
         """The room in a batch that each pending post takes."""

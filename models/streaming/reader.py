@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from models.encoder import ENCODER_WIDTH, through, token_layer, word_mask
+from models.products import Linear
 from models.scores import STANCES
 from models.streaming.config import StreamConfig
 from models.streaming.cues import N_STANCE_CUES, Role
@@ -26,7 +27,7 @@ class PostReader(nn.Module):
     def __init__(self, config: StreamConfig) -> None:
         super().__init__()
         width, hidden = config.reader_width, config.stance_width
-        self.narrow = nn.Identity() if width == ENCODER_WIDTH else nn.Linear(ENCODER_WIDTH, width)
+        self.narrow = nn.Identity() if width == ENCODER_WIDTH else Linear(ENCODER_WIDTH, width)
         self.layers = nn.ModuleList(token_layer(width) for _ in range(config.own_layers))
         self.word_attention = nn.Sequential(nn.Linear(width, 32), nn.Tanh(), nn.Linear(32, 1))
         self.stance = StanceHead(width, hidden, config.dropout)

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.encoder import Encoder, Tokens, batches_by_length
+from models.encoder import Encoder, Tokens, batches_by_length, pack_token_layers
 from models.post import Post
+from models.products import pack_linears
 from models.scores import N_EVIDENCE, Word
 from models.serving.model import (
     STANCE_COLUMNS,
@@ -22,6 +24,7 @@ from models.serving.model import (
     Model,
     Reading,
     Stretch,
+    strongest,
 )
 from models.streaming.cues import cues_of
 from models.streaming.layout import READER_COLUMNS, Span, make_batch, make_exchange, make_span
@@ -36,7 +39,8 @@ class StreamModel(Model):
     reads_claims = True
 
     def __init__(self, trained: Trained, device: torch.device) -> None:
-        self.network = trained.network
+        # A copy, as packing would spoil it for training.
+        self.network = deepcopy(trained.network)
         # The rest is too small to be worth the journey.
         self.network.reader.to(device)
         self.network.thread.to(device)
@@ -44,6 +48,8 @@ class StreamModel(Model):
         self.device = device
         self.config = config = self.network.config
         self.encoder = Encoder(config.encoder, device)
+        pack_token_layers([*self.encoder.layers, *self.network.reader.layers])
+        pack_linears(self.network)
         self.reading_width = config.reader_width
         self.columns = [
             *VERACITY_COLUMNS,
@@ -96,17 +102,17 @@ class StreamModel(Model):
         saliences = rows["salience"][1:].copy()
         evidence: list[int] = []
         while len(evidence) < N_EVIDENCE and saliences.any():
-            strongest = int(saliences.argmax())
-            evidence.append(1 + strongest)
-            saliences[strongest] = 0
+            reply = strongest(saliences)
+            evidence.append(1 + reply)
+            saliences[reply] = 0
         return Explanation(evidence, total_salience=float(rows["vote_totals"][-1, 0]))
 
     def words(self, post: Post, token_weights: list[float]) -> list[Word]:
         weights: dict[tuple[int, int], float] = defaultdict(float)
         for span, weight in zip(self.encoder.word_spans(post.text), token_weights, strict=False):
             weights[span] += weight
-        strongest = sorted(weights, key=weights.__getitem__, reverse=True)[:WORDS_PER_POST]
-        return [Word(*span, weights[span]) for span in strongest]
+        heaviest = sorted(weights, key=weights.__getitem__, reverse=True)[:WORDS_PER_POST]
+        return [Word(*span, weights[span]) for span in heaviest]
 
     def _read_batch(self, batch: Sequence[Tokens], are_sources: bool) -> Iterator[Reading]:
         depth = self.config.shared_layers

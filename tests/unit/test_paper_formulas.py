@@ -204,3 +204,8 @@ def test_words_are_cut_as_glove_has_them():
     tokens = tokenize(text, 35)
     assert " ".join(token.word for token in tokens) == "cnn it does n't add up ? ! fake url"
     assert [text[start:end] for _, start, end in tokens[-3:]] == ["!!", "fake", "https://t.co/x"]
+
+
+def test_rounding_does_not_choose_between_replies_that_are_alike():
+    relevance = np.array([[0.2], [0.2], [0.2000002], [0.1999999], [0.2000004]], np.float32)
+    assert vote(relevance) == [1, 2, 3]

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from models.architectures import SHIPPED_MODEL
 from models.datasets.reading import read_corpus
 from models.encoder import Encoder
 from models.errors import RumorwatchError
 from models.files import read_model, save_model
 from models.progress import untracked
 from models.streaming.config import StreamConfig
+from models.streaming.model import Trained
 from models.streaming.reader import PostReader
 from models.training import heads, readers, recipe
 from models.training.metrics import f1_report
@@ -94,10 +96,10 @@ def test_training_again_resumes(data, tmp_path, monkeypatch):
     assert second.saved().name == first.saved().name
 
 
-def test_without_stance_labels_the_shipped_reader_is_kept(data, tmp_path, scorer):
+def test_without_stance_labels_the_shipped_reader_is_kept(data, tmp_path):
     (data / "train-key.json").unlink()
     builder = builder_for(data, tmp_path / "work")
-    shipped = scorer.models.stance.network.reader
+    shipped = Trained.restore(read_model(SHIPPED_MODEL)).network.reader
     torch.testing.assert_close(
         builder.reader(builder.material, "").state_dict(), shipped.state_dict()
     )

@@ -1,0 +1,54 @@
+"""Matrix products by the fastest float32 library for the processor at hand.
+
+torch gives them to MKL, which leaves AVX-512 unused on AMD's processors. oneDNN, which also comes
+with torch, uses it on any.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+USES_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
+# A smaller product takes less time than the call to oneDNN.
+MIN_PACKED_WEIGHTS = 128 * 128
+USUAL_ROWS = 256
+
+
+def pack(module: nn.Module, name: str) -> None:
+    """Lay a weight out for oneDNN, if that pays. It can then be neither trained nor saved."""
+    weight = module.get_parameter(name)
+    if USES_ONEDNN and weight.is_cpu and weight.numel() >= MIN_PACKED_WEIGHTS:
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), USUAL_ROWS)
+        owner, _, attribute = name.rpartition(".")
+        setattr(module.get_submodule(owner), attribute, nn.Parameter(packed, requires_grad=False))
+
+
+def linear(rows: Tensor, weight: Tensor, bias: Tensor, gelu: bool = False) -> Tensor:
+    """`F.linear`, for packed weights too."""
+    if not weight.is_mkldnn:
+        plain = F.linear(rows, weight, bias)
+        return F.gelu(plain) if gelu else plain
+    flat, activation = rows.flatten(0, -2), "gelu" if gelu else "none"
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(
+        filled_up(flat), weight, bias, activation, [], "none"
+    )
+    return product[: len(flat)].view(*rows.shape[:-1], -1)
+
+
+def filled_up(rows: Tensor) -> Tensor:
+    """Add zeros up to one of four sizes per doubling, as oneDNN keeps a kernel for each."""
+    step = max(2 ** len(rows).bit_length() // 8, 8)
+    if n_missing := -len(rows) % step:
+        return torch.cat([rows, rows.new_zeros(n_missing, *rows.shape[1:])])
+    return rows
+
+
+class Linear(nn.Linear):
+    def forward(self, rows: Tensor) -> Tensor:
+        return linear(rows, self.weight, self.bias)
+
+
+def pack_linears(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, Linear):
+            pack(module, "weight")

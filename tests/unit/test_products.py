@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from models import products
+from models.benchmark.workload import made_up_threads
+from models.products import Linear, filled_up, linear, pack_linears
+from models.progress import untracked
+from tests.builders import scorer_of
+
+needs_onednn = pytest.mark.skipif(
+    not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN"
+)
+
+
+@needs_onednn
+@pytest.mark.parametrize("shape", [(1,), (8,), (33,), (1000,), (3, 7)])
+def test_packed_weights_give_the_same_products(monkeypatch, shape):
+    monkeypatch.setattr(products, "USES_ONEDNN", True)
+    torch.manual_seed(0)
+    layer, rows = Linear(128, 300).requires_grad_(False), torch.randn(*shape, 128)
+    expected = layer(rows)
+    pack_linears(layer)
+    assert layer.weight.is_mkldnn
+    torch.testing.assert_close(layer(rows), expected)
+    torch.testing.assert_close(linear(rows, layer.weight, layer.bias, gelu=True), F.gelu(expected))
+
+
+def test_rows_are_filled_up_to_few_sizes_with_little_waste():
+    sizes = {n_rows: len(filled_up(torch.zeros(n_rows))) for n_rows in range(1, 1025)}
+    assert len(set(sizes.values())) == 24
+    assert all(n_rows <= size <= max(1.25 * n_rows, n_rows + 7) for n_rows, size in sizes.items())
+
+
+@needs_onednn
+def test_scores_do_not_depend_on_the_library(monkeypatch):
+    def curves(uses_onednn):
+        monkeypatch.setattr(products, "USES_ONEDNN", uses_onednn)
+        scorer = scorer_of()
+        assert scorer.models.veracity.encoder.layers[0].linear1.weight.is_mkldnn == uses_onednn
+        states = scorer.score_all(made_up_threads(300), untracked)
+        return [point.probabilities for state in states for point in state.curve()]
+
+    np.testing.assert_allclose(curves(True), curves(False), atol=1e-5, rtol=0)
