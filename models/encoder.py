@@ -25,6 +25,11 @@ HEAD_WIDTH = 32
 # Attention takes this many keys at once, and any that are left over slowly, one by one.
 KEYS_PER_STEP = 16
 HUB_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+EMBEDDING_PARTS = (
+    *(f"{table}_embeddings.weight" for table in ("word", "position", "token_type")),
+    "LayerNorm.weight",
+    "LayerNorm.bias",
+)
 # The parts of torch's layer, and those of BERT's that make them up.
 LAYER_PARTS = {
     "self_attn.in_proj_": [f"attention.self.{part}" for part in ("query", "key", "value")],
@@ -46,8 +51,10 @@ class Encoder:
         folder = _fetch(name)
         config = json.loads((folder / "config.json").read_bytes())
         self.device = device
-        self.weights = load_file(folder / "model.safetensors", device=str(device))
-        self.layers = [self._layer(depth) for depth in range(config["num_hidden_layers"])]
+        weights = load_file(folder / "model.safetensors", device=str(device))
+        self.layers = [_layer(weights, depth) for depth in range(config["num_hidden_layers"])]
+        # Copies, or the whole file would stay in memory beside the layers made from it.
+        self.embeddings = [weights[f"embeddings.{name}"].clone() for name in EMBEDDING_PARTS]
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MAX_TOKENS)
@@ -72,14 +79,7 @@ class Encoder:
         padded = np.zeros(real.shape, np.int64)
         padded[real] = list(chain.from_iterable(batch))
         ids, mask = (torch.from_numpy(part).to(self.device) for part in (padded, real))
-        words, places, kinds, *norm = (
-            self.weights[f"embeddings.{name}"]
-            for name in (
-                *(f"{table}_embeddings.weight" for table in ("word", "position", "token_type")),
-                "LayerNorm.weight",
-                "LayerNorm.bias",
-            )
-        )
+        words, places, kinds, *norm = self.embeddings
         states = F.embedding(ids, words).add_(places[: ids.shape[1]] + kinds[0])
         states = F.layer_norm(states, (ENCODER_WIDTH,), norm[0], norm[1], eps=1e-12)
         return through(self.layers[:depth], states, mask), mask
@@ -89,18 +89,17 @@ class Encoder:
         states = through(self.layers[depth:], states, mask)
         return F.normalize((states * word_mask(mask)[..., None]).sum(1))
 
-    def _layer(self, depth: int) -> nn.TransformerEncoderLayer:
-        with torch.device("meta"):
-            layer = token_layer(ENCODER_WIDTH)
-        weights = {
-            name + kind: torch.cat(
-                [self.weights.pop(f"encoder.layer.{depth}.{part}.{kind}") for part in parts]
-            )
-            for name, parts in LAYER_PARTS.items()
-            for kind in ("weight", "bias")
-        }
-        layer.load_state_dict(weights, assign=True)
-        return layer.requires_grad_(False).eval()
+
+def _layer(bert: dict[str, Tensor], depth: int) -> nn.TransformerEncoderLayer:
+    with torch.device("meta"):
+        layer = token_layer(ENCODER_WIDTH)
+    weights = {
+        name + kind: torch.cat([bert[f"encoder.layer.{depth}.{part}.{kind}"] for part in parts])
+        for name, parts in LAYER_PARTS.items()
+        for kind in ("weight", "bias")
+    }
+    layer.load_state_dict(weights, assign=True)
+    return layer.requires_grad_(False).eval()
 
 
 def token_layer(width: int) -> nn.TransformerEncoderLayer:

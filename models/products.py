@@ -12,6 +12,7 @@ USES_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # A smaller product takes less time than the call to oneDNN.
 MIN_PACKED_WEIGHTS = 128 * 128
 USUAL_ROWS = 256
+ROW_STEPS = (16, 32, 64, 128)
 
 
 def pack(module: nn.Module, name: str) -> None:
@@ -36,8 +37,8 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor, gelu: bool = False) -> Te
 
 
 def filled_up(rows: Tensor) -> Tensor:
-    """Add zeros up to one of four sizes per doubling, as oneDNN keeps a kernel for each."""
-    step = max(2 ** len(rows).bit_length() // 8, 8)
+    """Add zeros up to one of a few sizes, as oneDNN keeps half a megabyte of code for each."""
+    step = next((size for size in ROW_STEPS if size >= len(rows)), ROW_STEPS[-1])
     if n_missing := -len(rows) % step:
         return torch.cat([rows, rows.new_zeros(n_missing, *rows.shape[1:])])
     return rows

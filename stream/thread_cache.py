@@ -9,7 +9,7 @@ from typing import NamedTuple
 from models.thread import MAX_THREAD_POSTS, ThreadRef
 from stream.cached_thread import CachedThread
 
-MAX_CACHED_POSTS = 40_000
+MAX_CACHED_POSTS = 30_000
 # Threads of this size are dear to encode again, so they have room of their own.
 LARGE_THREAD_POSTS = 5000
 # What a thread's own bookkeeping takes, in posts.

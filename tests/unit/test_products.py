@@ -29,8 +29,8 @@ def test_packed_weights_give_the_same_products(monkeypatch, shape):
 
 def test_rows_are_filled_up_to_few_sizes_with_little_waste():
     sizes = {n_rows: len(filled_up(torch.zeros(n_rows))) for n_rows in range(1, 1025)}
-    assert len(set(sizes.values())) == 24
-    assert all(n_rows <= size <= max(1.25 * n_rows, n_rows + 7) for n_rows, size in sizes.items())
+    assert sorted(set(sizes.values())) == [16, 32, 64, *range(128, 1025, 128)]
+    assert all(0 <= size - n_rows < 128 for n_rows, size in sizes.items())
 
 
 @needs_onednn
