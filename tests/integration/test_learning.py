@@ -44,12 +44,17 @@ def test_an_adapted_version_learns_and_can_be_switched_to_and_rolled_back(pipeli
     command("models", "use", version)
     assert state_of("new") == (version, "deny")
     assert f"* {version}" in command("models")
+    assert "is in use" in command("models", "remove", version, expect=1)
 
     command("models", "rollback")
     assert state_of("new") == (shipped, stance)
     assert "no earlier version" in command("models", "rollback", expect=1)
     history = "SELECT model FROM analytics.trajectory WHERE thread_id = 'new' ORDER BY seq"
     assert column(pipeline.engine, history) == [shipped, shipped, version, shipped]
+
+    command("models", "remove", version)
+    assert command("models") == "* shipped\n"
+    assert "no stored version" in command("models", "remove", version, expect=1)
 
 
 def test_a_folder_that_is_no_model_is_not_switched_to(command, tmp_path):
