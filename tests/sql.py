@@ -53,4 +53,5 @@ def assert_stored_as_from_scratch(engine, scorer, reports, platform="test"):
     for id, state in states.items():
         curve = [[p.post_id, p.stance, p.n_posts, *p.probabilities] for p in state.curve()]
         assert curves[id] == [pytest.approx(point, abs=1e-5) for point in curve]
-        assert threads[id] == newest[id] == pytest.approx(curve[-1][2:], abs=1e-5)
+        # A rescore that adds no point can still round the thread's score differently.
+        assert [threads[id], newest[id]] == [pytest.approx(curve[-1][2:], abs=1e-5)] * 2, id

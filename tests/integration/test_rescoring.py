@@ -265,3 +265,14 @@ def test_the_desk_has_the_latest_score_while_the_curve_waits_to_be_mended(pipeli
     curve = transact(pipeline.engine, curve_of, ThreadRef("test", "s"))
     assert [point["n_posts"] for point in curve] == list(range(1, 19))
     assert [curve[-1]["p_true"]] == column(pipeline.engine, "SELECT p_true FROM analytics.threads")
+
+
+def test_a_reply_deleted_before_it_was_scored_adds_no_point_after_a_restart(pipeline):
+    posts, fleeting = conversation("s", 6), [post("gone", "s", "s", 99), delete("gone")]
+    for each in posts:
+        pipeline.feed(each)
+    before = causes(pipeline.engine)
+    pipeline.restart_scorer()
+    pipeline.feed(*fleeting)
+    assert causes(pipeline.engine) == before
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.scorer, posts + fleeting)
