@@ -77,6 +77,12 @@ class Broker:
         ):
             yield admin
 
+    def answers(self) -> bool:
+        with suppress(RumorwatchError), self.admin() as admin:
+            admin.list_topics()
+            return True
+        return False
+
 
 class Publisher:
     def __init__(self, broker: Broker) -> None:

@@ -64,7 +64,7 @@ def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
         return configured_scorer(replace(settings, model=settings.model or version))
 
     in_use = ModelInUse(engine, load, configured_alerting(), is_pinned=bool(settings.model))
-    run_scorer(broker, engine, in_use)
+    run_scorer(broker, engine, in_use, configured_stall_timeout_s())
 
 
 def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:

@@ -4,7 +4,6 @@ from itertools import count
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kafka import TopicPartition
 
 from models.thread import ThreadRef
 from storage import changes
@@ -14,6 +13,7 @@ from storage.health import count_due, database_time
 from stream import cached_thread, scorer, thread_cache
 from stream.alerts.raising import Alerting
 from stream.alerts.rules import Rule
+from stream.wake_ups import Share
 from tests.builders import conversation, delete, deliveries, edit, post, tangled_reports
 from tests.integration.pipeline import Pipeline
 from tests.sql import PROBABILITIES, assert_stored_as_from_scratch, column, query, row_counts
@@ -212,17 +212,12 @@ def test_a_late_reply_is_scored_at_once_and_a_long_curve_is_mended_later(
     assert (len(causes(pipeline.engine)), len(scores)) == (30, 2 + restarting)
 
 
-class Consumer:
-    """Has every partition, and no wake-ups."""
+class NoWakeUps:
+    def take(self, may_wait):
+        return []
 
-    def poll(self, timeout_ms):
-        return {}
-
-    def assignment(self):
-        return [TopicPartition("topic", 0)]
-
-    def partitions_for_topic(self, topic):
-        return [0]
+    def share(self):
+        return Share(frozenset([0]), 1)
 
 
 def test_a_backlog_of_large_threads_that_outgrows_the_cache_is_encoded_once(pipeline, monkeypatch):
@@ -235,7 +230,7 @@ def test_a_backlog_of_large_threads_that_outgrows_the_cache_is_encoded_once(pipe
     pipeline.store(*posts)
     read, encoded = pipeline.scorer.read, []
     monkeypatch.setattr(pipeline.scorer, "read", lambda new: read(new) or encoded.extend(new))
-    loop = scorer.ScoringLoop(Consumer(), pipeline.engine, pipeline.in_use)
+    loop = scorer.ScoringLoop(NoWakeUps(), pipeline.engine, pipeline.in_use)
     while row_counts(pipeline.engine)["threads"] < 16:
         loop.turn()
         assert len(encoded) <= len(posts)
