@@ -41,9 +41,17 @@ def last_cap(connection: Connection, name: str) -> int | None:
 def record_gap(
     connection: Connection, name: str, started_at: datetime, ended_at: datetime, reason: str
 ) -> None:
-    """Recording a gap again extends it."""
-    gap = insert(gaps).values(source=name, started_at=started_at, ended_at=ended_at, reason=reason)
-    connection.execute(gap.on_conflict_do_update(gaps.primary_key, set_={"ended_at": ended_at}))
+    """One that starts within another of the same reason extends that."""
+    around = select(func.min(gaps.c.started_at)).where(
+        gaps.c.source == name,
+        gaps.c.reason == reason,
+        gaps.c.started_at <= started_at,
+        gaps.c.ended_at >= started_at,
+    )
+    start = connection.scalar(around) or started_at
+    gap = insert(gaps).values(source=name, started_at=start, ended_at=ended_at, reason=reason)
+    end = func.greatest(gaps.c.ended_at, ended_at)
+    connection.execute(gap.on_conflict_do_update(gaps.primary_key, set_={"ended_at": end}))
 
 
 def source_reports(connection: Connection) -> list[dict[str, Any]]:

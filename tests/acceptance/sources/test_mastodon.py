@@ -1,3 +1,5 @@
+import time
+
 from stream.sources.mastodon import source as mastodon
 from stream.sources.selection import having_terms
 from tests.acceptance.running import eventually
@@ -54,7 +56,10 @@ def test_mastodon_through_outages_with_edits_deletions_and_private_replies(app):
 def test_mastodon_without_a_token_polls_and_records_what_it_cannot_get(app, monkeypatch):
     monkeypatch.setattr(mastodon, "MAX_PAGES", 1)
     with Mastodon().running() as server:
-        server.post(status("1", "dam"), *(status(str(2 + i), "reply", "1") for i in range(70)))
+        server.post(status("1", "dam"), status("2", "reply", "1"))
+        # Once the first reply is deleted, the part that is cut off seems to start later.
+        time.sleep(0.01)
+        server.post(*(status(str(3 + i), "reply", "1") for i in range(69)))
         with listening(app, "mastodon:b.test", mastodon_source(server, token=None)):
             wait_for(app, "1@b.test", ["dam", *["reply"] * 60])
             server.post(status("1", "dam, edited", edited_at=now()))
