@@ -1,11 +1,16 @@
 """The files of a data set, the same whether it is a folder or an archive."""
 
+import bz2
 import lzma
+import math
 import os
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from copy import copy
+from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,6 +21,7 @@ MAX_FILE_BYTES = 16 * 2**20
 # PHEME, the largest set, unpacks to 137,000 entries and a tenth of this size.
 MAX_ARCHIVE_BYTES = 4 * 2**30
 MAX_ARCHIVE_ENTRIES = 1_000_000
+ZIP_PIECE_BYTES = 4096
 
 Wanted = Callable[[PurePosixPath], bool]
 Files = Iterator[tuple[PurePosixPath, bytes]]
@@ -94,8 +100,24 @@ def _from_zip(path: Path, wanted: Wanted) -> Files:
         _check_size(path, len(members), sum(member.file_size for member in members))
         for member in members:
             if wanted(name := PurePosixPath(member.filename)):
-                with archive.open(member) as file:
-                    yield name, file.read(MAX_FILE_BYTES + 1)
+                yield name, _unzipped(archive, member)
+
+
+def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Unless it is deflated, zipfile unpacks all that it reads, whatever size the member claims."""
+    n_bytes = min(member.file_size, MAX_FILE_BYTES) + 1
+    if member.compress_type != zipfile.ZIP_BZIP2:
+        with archive.open(member) as file:
+            # A piece of LZMA comes to 30 MB at most.
+            pieces = iter(partial(file.read, ZIP_PIECE_BYTES), b"")
+            return b"".join(islice(pieces, math.ceil(n_bytes / ZIP_PIECE_BYTES)))[:n_bytes]
+    packed = copy(member)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    del packed.CRC
+    with archive.open(packed) as raw, bz2.open(raw) as unpacked:
+        if len(content := unpacked.read(n_bytes)) > member.file_size:
+            raise zipfile.BadZipFile
+        return content
 
 
 def _check_size(path: Path, n_entries: int, n_bytes: int) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import resource
 import struct
 import subprocess
@@ -13,6 +14,7 @@ import zipfile
 import pytest
 from click.testing import CliRunner
 
+from models.datasets import files
 from rumorwatch.cli import main
 from rumorwatch.commands import score
 from stream.events import MAX_NESTING
@@ -65,6 +67,15 @@ def zip_claiming_6_gb():
     )
 
 
+def zip_hiding_half_a_gb(method):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        with archive.open("1/reactions/2.json", "w") as member:
+            for _ in range(512):
+                member.write(bytes(2**20))
+        archive.infolist()[0].file_size = 2**20
+    return file.getvalue()
+
+
 def with_caps():
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
     resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_S, MAX_CPU_S))
@@ -80,6 +91,8 @@ CASES = {
     "file.tar.gz": (lambda: tar_claiming(5 * 2**30, tarfile.REGTYPE), "may unpack to 4 GiB"),
     "name.tar.gz": (lambda: tar_claiming(2**29, tarfile.GNUTYPE_LONGNAME), "is damaged"),
     "files.zip": (zip_claiming_6_gb, "may unpack to 4 GiB"),
+    "bzip2.zip": (lambda: zip_hiding_half_a_gb(zipfile.ZIP_BZIP2), "is damaged"),
+    "lzma.zip": (lambda: zip_hiding_half_a_gb(zipfile.ZIP_LZMA), "is damaged"),
 }
 
 
@@ -91,6 +104,17 @@ def test_a_refusal_is_quick_and_names_the_limit(tmp_path, name):
     result = subprocess.run(command, preexec_fn=with_caps, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
     assert refusal in result.stdout
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_gives_its_files_whole_up_to_the_limit(tmp_path, monkeypatch, method):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10_000)
+    contents = [random.Random(0).randbytes(size) for size in (0, 4096, 10_000, 20_000)]
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", method) as archive:
+        for number, content in enumerate(contents):
+            archive.writestr(str(number), content)
+    read = [content for _, content in files.read_files(path, lambda _: True)]
+    assert read == [content[:10_001] for content in contents]
 
 
 def test_score_leaves_out_a_thread_that_is_too_large(tmp_path, monkeypatch):
