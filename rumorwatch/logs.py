@@ -7,6 +7,7 @@ import shutil
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -83,6 +84,17 @@ def log_as(role: str) -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     sys.excepthook = lambda _, error, __: log.critical("Stopped by a fault.", exc_info=error)
     threading.excepthook = lambda fault: log.critical("A thread failed.", exc_info=fault.exc_value)
+
+
+def last_words(path: Path) -> str:
+    """What a process that has ended said last, apart from any dump of its stacks."""
+    lines = reversed(path.read_text(errors="replace").splitlines())
+    said = (line for line in lines if line[:1].strip() and not line.endswith("call first):"))
+    last = next(said, "no output")
+    with suppress(ValueError, LookupError, TypeError):
+        entry = json.loads(last)
+        last = entry["message"].rstrip(".") + (f" ({entry['error']})" if "error" in entry else "")
+    return last.removeprefix("Error: ").rstrip(".")
 
 
 def rotate(path: Path) -> None:

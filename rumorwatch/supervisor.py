@@ -14,7 +14,7 @@ import psutil
 
 from models.errors import RumorwatchError
 from rumorwatch.home import Home, find_process, identify, is_alive
-from rumorwatch.logs import rotate
+from rumorwatch.logs import last_words, rotate
 from rumorwatch.signals import stop_signals_deferred
 from rumorwatch.terminal import tell
 from stream.worker import Periodic
@@ -88,16 +88,20 @@ class Supervisor:
                 code = child.process.poll()
                 if code is not None and code >= 0:
                     raise self._failure(name)
+            self._inspect_all()
             self._restart_dead()
 
     def tend(self) -> list[int]:
         """Wait a moment and restart what is due. Returns the pids of those newly found dead."""
         time.sleep(POLL_INTERVAL_S)
+        self._inspect_all()
+        return self._restart_dead()
+
+    def _inspect_all(self) -> None:
         if self.inspection.is_due():
             self._save_records()
             for child in self.children.values():
                 self._inspect(child)
-        return self._restart_dead()
 
     def _save_records(self) -> None:
         # A full disk must not end the supervisor, which has to restart the rest once there is room.
@@ -151,13 +155,7 @@ class Supervisor:
         return self.home.folder("logs") / f"{name}.log"
 
     def _failure(self, name: str) -> RumorwatchError:
-        lines = self.log_path(name).read_text(errors="replace").splitlines()
-        last = next(
-            (line for line in reversed(lines) if line and not line[0].isspace()), "no output"
-        )
-        return RumorwatchError(
-            f"Could not start {name}: {last.removeprefix('Error: ').rstrip('.')}."
-        )
+        return RumorwatchError(f"Could not start {name}: {last_words(self.log_path(name))}.")
 
 
 def _report(event: str) -> None:

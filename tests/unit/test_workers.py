@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from models.errors import RumorwatchError
 from rumorwatch import logs, supervisor
 from rumorwatch.home import Home
 from rumorwatch.supervisor import Program, Supervisor
@@ -48,13 +49,23 @@ def test_a_worker_that_stops_making_progress_exits():
     assert json.loads(result.stderr.splitlines()[0])["message"].startswith("No progress in scoring")
 
 
-def test_a_frozen_worker_is_killed_and_started_again(tmp_path, monkeypatch):
+def test_a_worker_that_gives_up_during_the_start_is_quoted(tmp_path):
+    keeper = Supervisor(Home(tmp_path))
+    keeper.start(Program("scorer", [sys.executable, "-c", WATCHED]))
+    with pytest.raises(RumorwatchError, match=r"start scorer: No progress in scoring, .* exits\.$"):
+        keeper.wait_until(lambda: False)
+
+
+@pytest.mark.parametrize("is_starting", [False, True])
+def test_a_frozen_worker_is_killed_and_started_again(tmp_path, monkeypatch, is_starting):
     monkeypatch.setattr(supervisor, "INSPECTION_INTERVAL_S", 0.1)
     keeper = Supervisor(Home(tmp_path))
     try:
         keeper.start(Program("idle", ["sleep", "60"], max_idle_s=0.2))
         keeper.start(Program("server", ["sleep", "60"]))
         first = {name: child.process for name, child in keeper.children.items()}
+        if is_starting:
+            keeper.wait_until(lambda: keeper.children["idle"].process is not first["idle"])
         while keeper.children["idle"].process is first["idle"]:
             keeper.tend()
         assert (first["idle"].poll(), first["server"].poll()) == (-9, None)
