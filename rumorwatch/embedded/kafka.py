@@ -39,6 +39,9 @@ PROPERTIES = {
     "log.roll.hours": 24,
     "log.cleaner.dedupe.buffer.size": 8 * 2**20,
     "auto.create.topics.enable": "false",
+    # After a crash, the broker cannot register again until its old session has run out.
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 500,
     "group.initial.rebalance.delay.ms": 0,
     "offsets.topic.num.partitions": 1,
     "offsets.topic.replication.factor": 1,
