@@ -13,6 +13,8 @@ from models.benchmark.workload import Writer, copies, in_time_order, sample
 from models.thread import Thread
 from rumorwatch.bench.rig import Rig
 from rumorwatch.settings import OWN_COMMAND
+from storage.database import transact
+from storage.measurements import table_bytes
 from stream.broker import INGEST_GROUP, SCORER_GROUP
 from stream.events import format_event
 
@@ -22,10 +24,6 @@ FLOOD_REPLIES = 50_000
 # Beside the flood.
 TRICKLE_RATE = 20
 TRICKLE_SECONDS = 40
-TABLE_BYTES = """
-    SELECT sum(pg_total_relation_size(oid))::float FROM pg_class
-    WHERE relnamespace = 'rumorwatch'::regnamespace AND relkind = 'r'
-"""
 
 
 def throughput(
@@ -50,7 +48,9 @@ def throughput(
         yield Figure(f"  {name}", 1000 * (seconds - before[name]) / n_posts, "CPU-ms a post")
     yield from _partitions(rig)
     yield Figure("Scorer's memory", peak_bytes / 1e9, "GB")
-    yield Figure("Database", rig.query(TABLE_BYTES)[0][0] / 1000 / n_posts, "kB a post")
+    yield Figure(
+        "Database", transact(rig.instance.engine, table_bytes) / 1000 / n_posts, "kB a post"
+    )
 
 
 def latency(rig: Rig, threads: Sequence[Thread]) -> Iterator[Figure]:

@@ -5,25 +5,21 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import psutil
-from sqlalchemy import text
 
 from models.post import Post
 from rumorwatch.instance import Instance, running
 from rumorwatch.settings import Settings
 from rumorwatch.throw_away import throw_away_home
+from storage.database import transact
+from storage.measurements import commit_times
 from stream.backlog import wait_until_scored
 from stream.broker import Publisher
 from stream.replay import publish_reports
 
 # Made-up alerts must not reach real receivers, nor the servers take a real instance's ports.
 OWN_SETTINGS = tuple(f"RUMORWATCH_{name}" for name in ("WEB", "ALERT", "KAFKA", "RETENTION"))
-COMMIT_TIMES = """
-    SELECT post_id, extract(epoch FROM min(pg_xact_commit_timestamp(xmin)))::float
-    FROM rumorwatch.trajectory WHERE post_id = ANY(:ids) GROUP BY post_id
-"""
 
 
 @dataclass(frozen=True)
@@ -49,11 +45,8 @@ class Rig:
             due |= {post.id: start + i / per_second for i, post in enumerate(batch, len(due))}
             self.publish(batch)
         self.wait()
-        return [committed - due[id] for id, committed in self.query(COMMIT_TIMES, ids=[*due])]
-
-    def query(self, sql: str, **parameters: Any) -> list[Any]:
-        with self.instance.engine.connect() as connection:
-            return list(connection.execute(text(sql), parameters))
+        committed = transact(self.instance.engine, commit_times, [*due])
+        return [at - due[id] for id, at in committed.items()]
 
     def processes(self) -> dict[str, psutil.Process]:
         children = self.instance.supervisor.children
