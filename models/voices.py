@@ -5,9 +5,13 @@ from collections.abc import Hashable, Iterable
 from models.post import Post
 
 
-def speaker_of(post: Post) -> str:
+def speaker(author_id: str | None, post_id: str) -> str:
     """With no author given, each post has to count as its own. No id holds a NUL."""
-    return post.author_id or f"\0{post.id}"
+    return author_id or f"\0{post_id}"
+
+
+def speaker_of(post: Post) -> str:
+    return speaker(post.author_id, post.id)
 
 
 class Voices:

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, exists, select
 from sqlalchemy.dialects.postgresql import array
 
 from models.scores import Assessment, Probabilities, Verdict
 from models.stories.pooling import NO_PRECEDENTS, Array, Member
+from models.voices import speaker
 from storage.bulk import among, write_rows
 from storage.claims import WITH_SOURCES
 from storage.story_tables import claims, stories, story_changes, verdicts
@@ -56,7 +57,7 @@ def scored_threads(
 ) -> dict[int, list[StoryThread]]:
     query = select(
         claims.c.story_id,
-        func.coalesce(posts.c.author_id, posts.c.id),
+        *posts.c["author_id", "id"],
         *threads.c["key", "n_posts", "event_time", "assessment"],
         array(list(threads.c[CROWD_COLUMNS])),
         *threads.c[Probabilities._fields],
@@ -65,10 +66,9 @@ def scored_threads(
         among(claims.c.story_id, story_ids), threads.c.assessment.is_not(None), ~posts.c.deleted
     )
     by_story = defaultdict(list)
-    for story_id, speaker, key, n_posts, time, assessment, crowd, *figures in connection.execute(
-        query
-    ):
-        member = Member(speaker, Probabilities(*figures))
+    rows = connection.execute(query)
+    for story_id, author_id, post_id, key, n_posts, time, assessment, crowd, *figures in rows:
+        member = Member(speaker(author_id, post_id), Probabilities(*figures))
         by_story[story_id].append(StoryThread(key, n_posts, time, assessment, member, crowd))
     return by_story
 

@@ -13,6 +13,7 @@ from models.stories.grouping import MAX_INDEXED, ClaimIndex, affinities, choose_
 from models.stories.pooling import Array, precedents
 from models.stories.standing import Standing
 from models.thread import Thread
+from models.voices import speaker_of
 from storage import claims, stories
 from storage.claims import Placed
 from storage.database import transact, use_indexes
@@ -56,7 +57,7 @@ class StoryKeeper:
             key: Standing(
                 story_id,
                 verdicts.get(key),
-                source.author_id or source.id,
+                speaker_of(source),
                 [thread.member for thread in threads[story_id] if thread.key != key],
                 counts[story_id],
                 self.settings,
