@@ -12,6 +12,7 @@ from models.products import Linear
 
 # Sequences share a block if their lengths are within about this ratio.
 BLOCK_RATIO = 1.6
+ROUNDING = 1e-5
 
 
 class Block(NamedTuple):
@@ -129,3 +130,8 @@ def sinusoids(n_positions: int, width: int) -> Tensor:
     """The time-delay embedding, equations 8 and 9. It also marks the order of words."""
     angles = torch.arange(n_positions)[:, None] / 10_000 ** (torch.arange(0, width, 2) / width)
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+
+
+def strongest(weights: NDArray[np.floating]) -> int:
+    """The first of the largest, so that rounding does not choose between posts that are alike."""
+    return int((weights >= weights.max() * (1 - ROUNDING)).argmax())

@@ -7,7 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.attention import AttentionLayer, Block, Layout, sinusoids, starts_of, within_sequences
+from models.attention import (
+    AttentionLayer,
+    Block,
+    Layout,
+    sinusoids,
+    starts_of,
+    strongest,
+    within_sequences,
+)
 from models.khoo.config import Sizes
 from models.khoo.network import Judgement, Shapes, ThreadNetwork
 from models.khoo.words import Texts
@@ -115,5 +123,5 @@ class Plan(ThreadNetwork):
 
 def _relevance(block: Block, attention: Tensor, layers: tuple[Tensor, ...]) -> Tensor:
     threads = torch.arange(len(block.keys), device=attention.device)
-    most_important = (attention[block.keys] * block.visible).argmax(1)
+    most_important = list(map(strongest, (attention[block.keys] * block.visible).numpy(force=True)))
     return torch.stack([weights[threads, :, most_important].mean(1) for weights in layers], dim=-1)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from models.architectures import PLAN_VARIANTS
+from models.attention import strongest
 from models.files import SavedModel
 from models.khoo.model import ThreadClassifier
 from models.khoo.network import Shapes
@@ -15,7 +16,7 @@ from models.khoo.words import tokenize
 from models.post import Post
 from models.products import pack_linears
 from models.scores import N_EVIDENCE, NON_RUMOR, VERACITIES, Word
-from models.serving.model import VERACITY_COLUMNS, Explanation, Model, Reading, Stretch, strongest
+from models.serving.model import VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
 from models.structure import parents_among
 
 

@@ -22,7 +22,6 @@ VERACITY_COLUMNS = [
     ("salience", np.float64),
 ]
 STANCE_COLUMNS = [("stance", np.int64)]
-ROUNDING = 1e-5
 
 
 def input_columns(reading_width: int) -> list[Any]:
@@ -117,11 +116,6 @@ class Explanation(NamedTuple):
     most_important: int | None = None
     # None for a model without attention.
     total_salience: float | None = None
-
-
-def strongest(weights: NDArray[np.floating]) -> int:
-    """The first of the largest, so that rounding does not choose between posts that are alike."""
-    return int((weights >= weights.max() * (1 - ROUNDING)).argmax())
 
 
 class Model(ABC):

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from models.attention import strongest
 from models.encoder import Encoder, Tokens, batches_by_length, pack_token_layers
 from models.post import Post
 from models.products import pack_linears
@@ -24,7 +25,6 @@ from models.serving.model import (
     Model,
     Reading,
     Stretch,
-    strongest,
 )
 from models.streaming.cues import cues_of
 from models.streaming.layout import READER_COLUMNS, Span, make_batch, make_exchange, make_span
