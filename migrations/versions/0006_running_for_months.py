@@ -1,12 +1,32 @@
 """Erasure, retention, the limit on a thread's size, failing threads and metrics."""
 
+import json
+import re
+from contextlib import suppress
+
 from alembic import op
 from sqlalchemy import text
 
-from storage.mentions import mentions_in
-
 revision = "0006"
 down_revision = "0005"
+
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+ANY_PLATFORM = "*"
+POST_FIELDS = ("id", "id_str", "post_id", "uri")
+AUTHOR_FIELDS = ("author_id", "author", "did")
+# Each names some post of the record's thread.
+THREAD_FIELDS = (
+    *("root_id", "conversation_id", "link_id", "parent_id"),
+    *("in_reply_to_id", "in_reply_to_status_id", "in_reply_to_status_id_str"),
+)
+NAMES = "|".join((*POST_FIELDS, *AUTHOR_FIELDS, *THREAD_FIELDS, "platform", "rkey"))
+# The value is a string, perhaps cut off or in single quotes, or a number.
+FIELD = re.compile(
+    rf"""["']({NAMES})["']\s{{0,9}}:\s{{0,9}}"""
+    r"""(?:"((?:[^"\\]|\\.){1,512})|'([^']{1,512})|(\d{1,512}))"""
+)
+# Where an `id` may be an account's.
+HAS_ACCOUNTS = re.compile(r"""["'](?:user|users|account)["']\s{0,9}:""")
 
 
 def upgrade() -> None:
@@ -45,7 +65,7 @@ def _index_dead_letters() -> None:
     update = text("UPDATE rumorwatch.dead_letters SET mentions = :mentions WHERE id = :id")
     while rows := connection.execute(page, {"id": last}).all():
         connection.execute(
-            update, [{"id": id, "mentions": mentions_in(bytes(p))} for id, p in rows]
+            update, [{"id": id, "mentions": _mentions_in(bytes(p))} for id, p in rows]
         )
         last = rows[-1].id
 
@@ -67,3 +87,31 @@ def _finish_earlier_deletes() -> None:
         FROM rumorwatch.threads t JOIN rumorwatch.posts p USING (thread_id, platform)
         WHERE p.deleted AND (e.thread_key, e.post_id) = (t.key, p.id)
     """)
+
+
+def _mentions_in(payload: bytes) -> list[str]:
+    """The posts, authors and threads that a dead letter names, as this revision stores them."""
+    # JSON can come inside a JSON string, as Mastodon's events have it.
+    text = payload.decode(errors="ignore").replace('\\"', '"')
+    fields = [(name, _unescaped("".join(value))) for name, *value in FIELD.findall(text)]
+    named = {value.lower() for name, value in fields if name == "platform"}
+    platform = "_".join(named.pop()[:64].split()) if len(named) == 1 else ANY_PLATFORM
+    last, has_accounts = dict(fields), HAS_ACCOUNTS.search(text)
+    found: set[tuple[str, str]] = set()
+    # Jetstream gives its post's address in parts, and whole only the addresses that it refers to.
+    if is_jetstream := "did" in last and "rkey" in last:
+        found.add(("post", f"at://{last['did']}/app.bsky.feed.post/{last['rkey']}"))
+    for name, id in fields:
+        if name in THREAD_FIELDS or (is_jetstream and name == "uri"):
+            found.add(("thread", re.sub("^t[13]_", "", id)))
+        elif name in POST_FIELDS:
+            found.add(("post", id))
+        if name in AUTHOR_FIELDS or (has_accounts and name in POST_FIELDS):
+            found.add(("author", id))
+    return sorted(f"{kind} {platform} {id[:512]}" for kind, id in found)
+
+
+def _unescaped(value: str) -> str:
+    with suppress(ValueError):
+        value = json.loads(f'"{value}"')
+    return UNSTORABLE.sub("", value).strip()
