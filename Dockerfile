@@ -1,5 +1,5 @@
 # PyPI's torch carries its own CUDA libraries, so this one image serves CPU and GPU alike.
-FROM python:3.11-slim
+FROM python:3.15-slim
 
 RUN pip install --no-cache-dir uv
 WORKDIR /src

@@ -24,7 +24,7 @@ install: .venv/installed
 spacy-pipeline: .venv/spacy-pipeline
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.15 \
 		--no-header --no-annotate --quiet --output-file requirements.lock $(ARGS)
 
 # DATA names PHEME, RumourEval 2019's training archive and the COVID-19 set.
@@ -32,7 +32,7 @@ weights: install
 	$(BIN)/rumorwatch train $(addprefix --data ,$(DATA)) --out models/shipped --repeats 3
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rumorwatch needs Python 3.11 or later; name one with make PYTHON=...")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("rumorwatch needs Python 3.15 or later; name one with make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 

@@ -11,16 +11,16 @@ import torch
 import torch.nn.functional as F
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors.torch import load_file
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from models.errors import RumorwatchError
 from models.products import filled_up, linear, pack
-from models.text import LINK, MAX_CHARACTERS, MENTION
+from models.tokenizer import PostTokenizer, Tokens
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# The trained layers fit these weights and no others.
+REVISIONS = {ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
 ENCODER_WIDTH = 384
-MAX_TOKENS = 128
 HEAD_WIDTH = 32
 # Attention takes this many keys at once, and any that are left over slowly, one by one.
 KEYS_PER_STEP = 16
@@ -41,9 +41,6 @@ LAYER_PARTS = {
 }
 
 
-Tokens = list[int]
-
-
 class Encoder:
     """BERT in torch's own layers, so that a post can stop part of the way through it."""
 
@@ -55,22 +52,7 @@ class Encoder:
         self.layers = [_layer(weights, depth) for depth in range(config["num_hidden_layers"])]
         # Copies, or the whole file would stay in memory beside the layers made from it.
         self.embeddings = [weights[f"embeddings.{name}"].clone() for name in EMBEDDING_PARTS]
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(MAX_TOKENS)
-        # A post that says "[SEP]" is only saying it.
-        self.tokenizer.encode_special_tokens = True
-
-    def tokenize(self, texts: Iterable[str]) -> list[Tokens]:
-        return [post.ids for post in self.tokenizer.encode_batch_fast([*map(_masked, texts)])]
-
-    def word_spans(self, text: str) -> list[tuple[int, int]]:
-        """For each token between the first and the last, the characters of its whole word."""
-        link_ends = {link.start(): link.end() for link in LINK.finditer(text[:MAX_CHARACTERS])}
-        encoding = self.tokenizer.encode(_masked(text))
-        words = [word for word in encoding.word_ids if word is not None]
-        spans = (encoding.word_to_chars(word) or (0, 0) for word in words)
-        return [(start, link_ends.get(start, end)) for start, end in spans]
+        self.tokenizer = PostTokenizer(folder / "tokenizer.json")
 
     def encode(self, batch: Sequence[Tokens], depth: int) -> tuple[Tensor, Tensor]:
         """The padded [posts, tokens, width] states after so many layers, and their mask."""
@@ -166,25 +148,19 @@ def batches_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[
 
 def known_words(name: str) -> set[str]:
     """The whole words in an encoder's vocabulary."""
-    pieces = Tokenizer.from_file(str(_fetch(name) / "tokenizer.json")).get_vocab()
-    return {piece for piece in pieces if not piece.startswith(("##", "["))}
-
-
-def _masked(text: str) -> str:
-    """Handles and addresses say nothing that carries to other events. Padding keeps offsets."""
-    text = LINK.sub(lambda link: "link".ljust(len(link[0])), text[:MAX_CHARACTERS])
-    return MENTION.sub(lambda mention: " " * len(mention[0]), text)
+    return PostTokenizer(_fetch(name) / "tokenizer.json").whole_words()
 
 
 def _fetch(name: str) -> Path:
     """Download the encoder once. Later starts do not touch the network."""
     if Path(name).is_absolute():
         return Path(name)
+    revision = REVISIONS.get(name)
     for file in HUB_FILES:
-        path = try_to_load_from_cache(name, file)
+        path = try_to_load_from_cache(name, file, revision=revision)
         if not isinstance(path, str):
             try:
-                path = hf_hub_download(name, file)
+                path = hf_hub_download(name, file, revision=revision)
             except Exception as error:  # The hub client lets its HTTP library's errors through.
                 raise RumorwatchError(
                     f"Could not download the encoder {name} from Hugging Face "

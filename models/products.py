@@ -8,17 +8,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-USES_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
+# They are private to torch, and a build or a release may lack them.
+ONEDNN_OPERATORS = ("_reorder_linear_weight", "_linear_pointwise")
 # A smaller product takes less time than the call to oneDNN.
 MIN_PACKED_WEIGHTS = 128 * 128
 USUAL_ROWS = 256
 ROW_STEPS = (16, 32, 64, 128)
 
 
+def can_use_onednn() -> bool:
+    has_operators = all(hasattr(torch.ops.mkldnn, name) for name in ONEDNN_OPERATORS)
+    has_onednn = has_operators and torch.backends.mkldnn.is_available()
+    return has_onednn and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def pack(module: nn.Module, name: str) -> None:
     """Lay a weight out for oneDNN, if that pays. It can then be neither trained nor saved."""
     weight = module.get_parameter(name)
-    if USES_ONEDNN and weight.is_cpu and weight.numel() >= MIN_PACKED_WEIGHTS:
+    if weight.is_cpu and weight.numel() >= MIN_PACKED_WEIGHTS and can_use_onednn():
         packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), USUAL_ROWS)
         owner, _, attribute = name.rpartition(".")
         setattr(module.get_submodule(owner), attribute, nn.Parameter(packed, requires_grad=False))

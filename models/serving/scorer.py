@@ -77,7 +77,7 @@ class Scorer:
             if model.reads_claims:
                 return [state.memories[model].claim for state in states]
         encoder = self._claim_encoder
-        posts = encoder.tokenize(state.thread.timeline[0].text for state in states)
+        posts = encoder.tokenizer.tokenize(state.thread.timeline[0].text for state in states)
         return list(encoder.claims(*encoder.encode(posts, 0), 0).cpu().numpy())
 
     @cached_property

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from models.attention import strongest
-from models.encoder import Encoder, Tokens, batches_by_length, pack_token_layers
+from models.encoder import Encoder, batches_by_length, pack_token_layers
 from models.post import Post
 from models.products import pack_linears
 from models.scores import N_EVIDENCE, Word
@@ -31,6 +31,7 @@ from models.streaming.layout import READER_COLUMNS, Span, make_batch, make_excha
 from models.streaming.model import Trained
 from models.streaming.network import N_LOGITS, pooled_logits, probabilities
 from models.streaming.tally import tallies
+from models.tokenizer import Tokens
 
 WORDS_PER_POST = 5
 
@@ -60,7 +61,7 @@ class StreamModel(Model):
         ]
 
     def read(self, posts: Sequence[Post], batch_size: int) -> list[Reading]:
-        tokens = self.encoder.tokenize(post.text for post in posts)
+        tokens = self.encoder.tokenizer.tokenize(post.text for post in posts)
         readings: dict[int, Reading] = {}
         # Sources go through more layers, and so are batched apart.
         for are_sources in (False, True):
@@ -109,7 +110,7 @@ class StreamModel(Model):
 
     def words(self, post: Post, token_weights: list[float]) -> list[Word]:
         weights: dict[tuple[int, int], float] = defaultdict(float)
-        for span, weight in zip(self.encoder.word_spans(post.text), token_weights, strict=False):
+        for span, weight in zip(self.encoder.tokenizer.word_spans(post.text), token_weights, strict=False):
             weights[span] += weight
         heaviest = sorted(weights, key=weights.__getitem__, reverse=True)[:WORDS_PER_POST]
         return [Word(*span, weights[span]) for span in heaviest]

@@ -66,7 +66,7 @@ class SharedStates:
         return load_file(path)
 
     def _encode(self, texts: list[str]) -> dict[str, Tensor]:
-        posts = self.encoder.tokenize(texts)
+        posts = self.encoder.tokenizer.tokenize(texts)
         lengths = [len(post) for post in posts]
         encoded: dict[int, Tensor] = {}
         for batch in batches_by_length(lengths, TOKENS_PER_BATCH):

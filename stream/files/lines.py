@@ -5,16 +5,12 @@ import io
 import sys
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from models.errors import InvalidRecord, RumorwatchError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 STANDARD_INPUT = Path("-")
 # One line, or one value of a document. A page of X's search results has up to about 3 MB.

@@ -1,4 +1,4 @@
-"""Check and time the CUDA path, on a machine with only torch, transformers and this checkout.
+"""Check and time the CUDA path, on a machine with only torch, tokenizers and this checkout.
 
     python -m tests.benchmarks.gpu [--data PHEME] [--encoder FOLDER] [--device cuda]
 
@@ -7,18 +7,25 @@ Without the encoder's folder, one of its size gets random weights and a vocabula
 
 import argparse
 import importlib.util
+import json
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-import transformers
-from tokenizers import BertWordPieceTokenizer
+from safetensors.torch import save_file
+from tokenizers import Tokenizer
+from tokenizers.models import WordPiece
+from tokenizers.normalizers import BertNormalizer
+from tokenizers.pre_tokenizers import BertPreTokenizer
+from tokenizers.processors import BertProcessing
 
 from models.architectures import SHIPPED_MODEL
 from models.benchmark.rates import Rates
 from models.benchmark.workload import in_time_order, made_up_threads, sample
 from models.datasets.reading import read_corpus
+from models.encoder import EMBEDDING_PARTS, ENCODER_WIDTH, LAYER_PARTS, token_layer
 from models.files import read_model
 from models.progress import untracked
 from models.serving import state
@@ -26,20 +33,36 @@ from models.serving.loading import Models
 from models.serving.scorer import Scorer
 from models.streaming.model import Trained
 from models.streaming.serving import StreamModel
+from models.text import words_of
 from models.thread import Thread, build_threads
+from models.tokenizer import MAX_TOKENS
 
+N_LAYERS = 6
 TOLERANCE = 1e-4
 SPARE_BYTES = 96 * 2**20
 
 
 def write_random_encoder(folder, threads):
-    sizes = {"num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
-    transformers.BertModel(transformers.BertConfig(hidden_size=384, **sizes)).save_pretrained(
-        folder
-    )
-    tokenizer = BertWordPieceTokenizer({"[UNK]": 0, "[CLS]": 1, "[SEP]": 2})
-    tokenizer.train_from_iterator([p.text for p in in_time_order(threads)], show_progress=False)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    layer = token_layer(ENCODER_WIDTH).state_dict()
+    weights = {
+        f"encoder.layer.{depth}.{part}.{kind}": piece.clone()
+        for depth in range(N_LAYERS)
+        for name, parts in LAYER_PARTS.items()
+        for kind in ("weight", "bias")
+        for part, piece in zip(parts, layer[name + kind].chunk(len(parts)), strict=True)
+    }
+    counts = Counter(word for post in in_time_order(threads) for word in words_of(post.text))
+    vocabulary = ["[UNK]", "[CLS]", "[SEP]", *dict(counts.most_common(30_000))]
+    shapes = [len(vocabulary)], [MAX_TOKENS], [2], [], []
+    for name, shape in zip(EMBEDDING_PARTS, shapes, strict=True):
+        weights[f"embeddings.{name}"] = torch.randn(*shape, ENCODER_WIDTH)
+    save_file(weights, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps({"num_hidden_layers": N_LAYERS}))
+
+    tokenizer = Tokenizer(WordPiece({word: id for id, word in enumerate(vocabulary)}))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = BertNormalizer(), BertPreTokenizer()
+    tokenizer.post_processor = BertProcessing(("[SEP]", 2), ("[CLS]", 1))
+    tokenizer.save(folder / "tokenizer.json")
 
 
 def scorer_on(device, encoder):

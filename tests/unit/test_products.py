@@ -17,7 +17,7 @@ needs_onednn = pytest.mark.skipif(
 @needs_onednn
 @pytest.mark.parametrize("shape", [(1,), (8,), (33,), (1000,), (3, 7)])
 def test_packed_weights_give_the_same_products(monkeypatch, shape):
-    monkeypatch.setattr(products, "USES_ONEDNN", True)
+    monkeypatch.setattr(products, "can_use_onednn", lambda: True)
     torch.manual_seed(0)
     layer, rows = Linear(128, 300).requires_grad_(False), torch.randn(*shape, 128)
     expected = layer(rows)
@@ -25,6 +25,13 @@ def test_packed_weights_give_the_same_products(monkeypatch, shape):
     assert layer.weight.is_mkldnn
     torch.testing.assert_close(layer(rows), expected)
     torch.testing.assert_close(linear(rows, layer.weight, layer.bias, gelu=True), F.gelu(expected))
+
+
+def test_a_torch_without_the_private_operators_multiplies_plainly(monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    layer, rows = Linear(128, 300).requires_grad_(False), torch.randn(5, 128)
+    pack_linears(layer)
+    torch.testing.assert_close(layer(rows), rows @ layer.weight.T + layer.bias)
 
 
 def test_rows_are_filled_up_to_few_sizes_with_little_waste():
@@ -36,7 +43,7 @@ def test_rows_are_filled_up_to_few_sizes_with_little_waste():
 @needs_onednn
 def test_scores_do_not_depend_on_the_library(monkeypatch):
     def curves(uses_onednn):
-        monkeypatch.setattr(products, "USES_ONEDNN", uses_onednn)
+        monkeypatch.setattr(products, "can_use_onednn", lambda: uses_onednn)
         scorer = scorer_of()
         assert scorer.models.veracity.encoder.layers[0].linear1.weight.is_mkldnn == uses_onednn
         states = scorer.score_all(made_up_threads(300), untracked)

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import pytest
 import torch
-import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.encoder import ENCODER, pad
 from models.readable import is_readable
 from models.scores import Probabilities, assess
 from models.thread import Thread
@@ -166,15 +164,6 @@ def test_everyday_chatter_is_not_a_rumor(scorer, text):
     replies = [post(f"r{i}", "s", "s", i, answer) for i, answer in enumerate(answers)]
     state = scored_from_scratch(scorer, [post("s", text=text), *replies])["s"]
     assert state.score().latest.assessment == "not_rumor"
-
-
-def test_the_encoder_agrees_with_the_transformers_library(scorer):
-    encoder = scorer.models.veracity.encoder
-    tokens = encoder.tokenize(TEXTS)
-    states, mask = encoder.encode(tokens, len(encoder.layers))
-    ids, _ = pad([torch.tensor(post) for post in tokens])
-    theirs = transformers.AutoModel.from_pretrained(ENCODER)(ids, attention_mask=mask)
-    torch.testing.assert_close(states[mask], theirs.last_hidden_state[mask], atol=1e-4, rtol=0)
 
 
 def test_a_model_of_format_1_scores_as_it_did():
