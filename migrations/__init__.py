@@ -1,1 +1,1 @@
-"""Alembic's scripts. storage.schema runs them."""
+"""Alembic's scripts. storage.schema.migrate runs them."""

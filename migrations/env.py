@@ -1,4 +1,4 @@
-"""Runs the migrations inside the transaction that storage.schema has opened and locked."""
+"""Runs the migrations inside the transaction that storage.schema.migrate has opened and locked."""
 
 from alembic import context
 

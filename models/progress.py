@@ -10,5 +10,5 @@ class Track(Protocol):
     def __call__(self, steps: Iterable[T], description: str) -> Iterable[T]: ...
 
 
-def untracked(steps: Iterable[T], description: str) -> Iterable[T]:
+def untracked[T](steps: Iterable[T], description: str) -> Iterable[T]:
     return steps

@@ -2,7 +2,7 @@
 
 from rumorwatch.periods import period
 from rumorwatch.settings import path_setting, setting
-from rumorwatch.web.address import public_url
+from rumorwatch.web.access.address import public_url
 from stream.alerts.config import load_receivers, load_rules
 from stream.alerts.raising import Alerting
 from stream.alerts.receivers import Receiver

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from models.atomic import replacing
+from models.atomic_write import replacing
 from models.errors import RumorwatchError
 from models.progress import Track, untracked
 

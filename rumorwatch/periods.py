@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from models.errors import RumorwatchError
 from rumorwatch.settings import setting
-from stream.durations import parse_duration
+from stream.formats.durations import parse_duration
 
 # Longer than a scorer caches a thread, and too long to be "1m" meant as a month.
 MIN_RETENTION = timedelta(days=1)

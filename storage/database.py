@@ -82,7 +82,7 @@ def cause_of(error: DBAPIError) -> str:
     return line.rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
 
 
-def transact(
+def transact[**P, T](
     engine: Engine, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
 ) -> T:
     """Run `work` in a transaction of its own."""
@@ -137,7 +137,7 @@ def _lock_key(name: str) -> Any:
 def _parse(url: str) -> URL:
     try:
         parsed = make_url(url)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         parsed = None
     # An unescaped @ leaves the rest of the password in the host, where messages would show it.
     if (

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from hypothesis import strategies as st
 
-from models.post import Post
+from models.conversation.post import Post
+from models.conversation.thread import build_threads
 from models.serving.loading import load_models
-from models.serving.scorer import Scorer
-from models.thread import build_threads
-from stream.events import format_event
+from models.serving.predictor import Predictor
+from stream.formats.events import format_event
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 SIEGE = "Unconfirmed reports say that a gunman has taken hostages at the station"
@@ -101,8 +101,8 @@ def deliveries(draw, reports):
     return batches
 
 
-def scorer_of(model=None, stance_model=None, device="cpu"):
-    return Scorer(load_models(torch.device(device), model, stance_model))
+def predictor_of(model=None, stance_model=None, device="cpu"):
+    return Predictor(load_models(torch.device(device), model, stance_model))
 
 
 def assert_same_scores(state, expected):
@@ -115,9 +115,9 @@ def assert_same_scores(state, expected):
     np.testing.assert_allclose(numbers(state), numbers(expected), atol=1e-5, rtol=1e-4)
 
 
-def scored_from_scratch(scorer, reports):
-    states = [scorer.new_state(thread) for thread in build_threads(reports) if thread.source]
-    scorer.catch_up(states)
+def scored_from_scratch(predictor, reports):
+    states = [predictor.new_state(thread) for thread in build_threads(reports) if thread.source]
+    predictor.catch_up(states)
     return {state.thread.id: state for state in states}
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from models.training import written
-from tests.builders import scorer_of
+from models.streaming.training import written
+from tests.builders import predictor_of
 from tests.environment import TEST_DATA, forget_settings
 
 settings.register_profile(
@@ -24,8 +24,8 @@ def private_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def scorer():
-    return scorer_of()
+def predictor():
+    return predictor_of()
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from dataclasses import replace
 import torch
 from click.testing import CliRunner
 
-from models.files import save_model
+from models.conversation.scores import NON_RUMOR, VERACITIES
 from models.khoo.config import Sizes
 from models.khoo.model import ThreadClassifier
 from models.khoo.words import UNKNOWN, tokenize
-from models.scores import NON_RUMOR, VERACITIES
+from models.saved_model import save_model
 from rumorwatch.cli import main
 from tests.builders import TEXTS, write_pheme_thread
 

@@ -3,8 +3,8 @@
 import pytest
 from sqlalchemy import text
 
-from models.scores import Probabilities
-from models.thread import build_threads
+from models.conversation.scores import Probabilities
+from models.conversation.thread import build_threads
 from tests.builders import scored_from_scratch
 
 PROBABILITIES = ", ".join(Probabilities._fields)
@@ -25,7 +25,7 @@ def row_counts(engine):
     return {view: column(engine, f"SELECT count(*) FROM analytics.{view}")[0] for view in views}
 
 
-def assert_stored_as_from_scratch(engine, scorer, reports, platform="test"):
+def assert_stored_as_from_scratch(engine, predictor, reports, platform="test"):
     """The views hold exactly the trees, curves and scores that `rumorwatch score` would give."""
 
     def rows(select, view, order=""):
@@ -38,7 +38,7 @@ def assert_stored_as_from_scratch(engine, scorer, reports, platform="test"):
         (post.id, post.thread_id, post.tree_parent_id, post.text) for post in posts
     }, "the posts differ"
 
-    states = scored_from_scratch(scorer, reports)
+    states = scored_from_scratch(predictor, reports)
     score_columns = f"n_posts, {PROBABILITIES}"
     threads = {id: score for id, *score in rows(f"thread_id, {score_columns}", "threads")}
     newest = {

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.aker import lexicon
-from models.language import load_pipeline, needing_the_extra
-from models.post import Post
-from models.text import LINK, MAX_CHARACTERS, MENTION
+from models.conversation.post import Post
+from models.conversation.text import LINK, MAX_CHARACTERS, MENTION
+from models.spacy_pipeline import load_pipeline, needing_the_extra
 
 # Names with a colon are counts from an open set. The rest are measures that every post has, and
 # NaN where the author's profile does not tell.

@@ -13,12 +13,12 @@ from scipy import sparse
 
 from models.aker.classifiers import Classifier, Sample, Table, choose_setting
 from models.aker.features import Describer, Features, Vector, cluster_words
-from models.evaluation.cases import Case, Labelled, check_trainable, split_validation
-from models.files import SavedModel
+from models.conversation.scores import STANCES
+from models.datasets.cases import Case, Labelled, check_trainable, split_validation
 from models.options import Options
 from models.progress import Track
-from models.scores import STANCES
-from models.training.metrics import f1_report
+from models.saved_model import SavedModel
+from models.streaming.training.card.metrics import f1_report
 
 DEFAULT_CLASSIFIER = "tree"
 POSTS_PER_STEP = 500

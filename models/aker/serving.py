@@ -6,9 +6,9 @@ import numpy as np
 
 from models.aker.features import Describer
 from models.aker.model import restore
-from models.files import SavedModel
-from models.post import Post
-from models.scores import STANCES
+from models.conversation.post import Post
+from models.conversation.scores import STANCES
+from models.saved_model import SavedModel
 from models.serving.model import STANCE_COLUMNS, Model, Reading, Stretch
 
 

@@ -1,1 +1,1 @@
-"""Readers for the public data sets: PHEME, RumourEval, Twitter15 and 16, and the COVID-19 set."""
+"""Labelled conversations, as the models learn from them and are tested on them."""

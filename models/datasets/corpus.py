@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from models.post import Post
-from models.scores import Stance, Veracity
+from models.conversation.post import Post
+from models.conversation.scores import Stance, Veracity
 
 
 @dataclass

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from models.evaluation.cases import Case
+from models.datasets.cases import Case
 from models.evaluation.tasks import Fold, Task
 from models.khoo.words import tokenize
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from models.atomic import replacing
+from models.atomic_write import replacing
+from models.datasets.cases import Case, check_trainable
 from models.evaluation.baselines import BASELINES
-from models.evaluation.cases import Case, check_trainable
 from models.evaluation.methods import Method, Methods
 from models.evaluation.metrics import figures
 from models.evaluation.tables import TABLES, published

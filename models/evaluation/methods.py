@@ -9,8 +9,8 @@ import torch
 
 from models.aker import model as aker
 from models.architectures import CLASSIFIERS, PLAN_VARIANTS
+from models.datasets.cases import Labelled, fingerprint
 from models.evaluation.baselines import BASELINES
-from models.evaluation.cases import Labelled, fingerprint
 from models.evaluation.tables import WITH_TIME
 from models.evaluation.tasks import Fold, Task
 from models.khoo import fit as khoo
@@ -66,7 +66,7 @@ class Methods:
 
     def _stream(self, task: Task, fold: Fold, checkpoint: Path) -> list[str]:
         from models.evaluation.streaming import predict
-        from models.training.readers import Recipe
+        from models.streaming.training.readers import Recipe
 
         recipe = Recipe.of(self.options, checkpoint.parent, self.device, self.track)
         return predict(self.labelled, task, fold, recipe)

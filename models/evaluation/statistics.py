@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
-from models.datasets import twitter15
-from models.evaluation.cases import Case, for_training
+from models.conversation.scores import NON_RUMOR, VERACITIES
+from models.datasets.cases import Case, for_training
 from models.evaluation.tables import published
 from models.evaluation.tasks import Tasks
-from models.scores import NON_RUMOR, VERACITIES
+from stream.formats.datasets import twitter15
 
 WORDS = ("true", "real", "fake", "lies")
 

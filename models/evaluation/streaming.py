@@ -1,14 +1,14 @@
 """The streaming model on a fold. Its recipe is fixed, so nothing is chosen."""
 
+from models.conversation.scores import STANCES, VERACITIES
+from models.datasets.cases import Case, Labelled, tweet_id
 from models.datasets.corpus import Corpus
-from models.evaluation.cases import Case, Labelled, tweet_id
 from models.evaluation.tasks import Fold, Task
-from models.scores import STANCES, VERACITIES
-from models.training.builder import Builder
-from models.training.examples import Example, make_examples
-from models.training.heads import class_shares, score_threads
-from models.training.material import Material, written_examples
-from models.training.readers import Recipe
+from models.streaming.training.builder import Builder
+from models.streaming.training.examples import Example, make_examples
+from models.streaming.training.heads import class_shares, score_threads
+from models.streaming.training.material import Material, written_examples
+from models.streaming.training.readers import Recipe
 
 
 def predict(labelled: Labelled, task: Task, fold: Fold, recipe: Recipe) -> list[str]:

@@ -24,7 +24,7 @@ class Table:
     # The one that the paper reports.
     measure: str
     needs: str
-    task: Callable[["Tasks", int], "Task"]
+    task: Callable[[Tasks, int], Task]
     architectures: Sequence[str] = VERACITY_ARCHITECTURES
     # Shares of the test domain to train on, in percent. Each is a task and a row.
     percents: Sequence[int] = ()
@@ -44,12 +44,12 @@ class Table:
         return names
 
 
-def _khoo(title: str, measure: str, needs: str, task: Callable[["Tasks", int], "Task"]) -> Table:
+def _khoo(title: str, measure: str, needs: str, task: Callable[[Tasks, int], Task]) -> Table:
     return Table(f"Khoo et al., {title}", "khoo", measure, needs, task)
 
 
 def _aker(
-    title: str, needs: str, task: Callable[["Tasks", int], "Task"], percents: Sequence[int] = ()
+    title: str, needs: str, task: Callable[[Tasks, int], Task], percents: Sequence[int] = ()
 ) -> Table:
     return Table(f"Aker et al., {title}", "aker", "weighted_f1", needs, task, STANCE, percents)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from models.datasets import covid
-from models.evaluation.cases import (
+from models.conversation.scores import NON_RUMOR, STANCES, VERACITIES
+from models.datasets.cases import (
     Case,
     Labelled,
     fingerprint,
@@ -14,7 +14,7 @@ from models.evaluation.cases import (
     for_training,
     split_validation,
 )
-from models.scores import NON_RUMOR, STANCES, VERACITIES
+from stream.formats.datasets import covid
 
 RUMOR = "rumor"
 # Both papers use these five.

@@ -6,14 +6,14 @@ from pathlib import Path
 import torch
 
 from models.architectures import STANCE_ARCHITECTURES, VERACITY_ARCHITECTURES
-from models.evaluation.cases import Case, Labelled, for_testing, veracity_classes
+from models.conversation.scores import NON_RUMOR, STANCES, VERACITIES, Point, Probabilities
+from models.datasets.cases import Case, Labelled, for_testing, veracity_classes
 from models.evaluation.harness import Result, judge
 from models.evaluation.tasks import Task
-from models.files import read_model
 from models.progress import Track
-from models.scores import NON_RUMOR, STANCES, VERACITIES, Point, Probabilities
+from models.saved_model import read_model
 from models.serving.loading import load_models
-from models.serving.scorer import Scorer
+from models.serving.predictor import Predictor
 
 
 def judge_model(
@@ -23,7 +23,7 @@ def judge_model(
     saved, tables = read_model(folder), []
     is_veracity = saved.arch in VERACITY_ARCHITECTURES
     folders = (folder, None) if is_veracity else (None, folder)
-    scorer = Scorer(load_models(device, *folders))
+    predictor = Predictor(load_models(device, *folders))
 
     def add(name: str, cases: list[Case], predicted: list[str], classes: Sequence[str]) -> None:
         row = {"model": saved.name, "paper": None, **judge(cases, predicted, classes)}
@@ -36,7 +36,7 @@ def judge_model(
         threads = [case for case in threads if case.label != NON_RUMOR]
     if is_veracity and threads:
         task = Task(veracity_classes(threads), [])
-        curves = _curves(scorer, threads, track)
+        curves = _curves(predictor, threads, track)
         scores = (curves[case.thread.id][-1].probabilities for case in threads)
         predicted = [_likeliest(score, task, saved.arch) for score in scores]
         add("veracity", threads, predicted, task.classes)
@@ -44,7 +44,7 @@ def judge_model(
         # Apart, because a model may have been trained on the others.
         parts = {"stance-held-out": labelled.held_out_stance, "stance": labelled.training_stance}
         for name, posts in parts.items():
-            if curves := _curves(scorer, posts, track):
+            if curves := _curves(predictor, posts, track):
                 add(name, posts, [curves[c.thread.id][c.position].stance for c in posts], STANCES)
     return tables
 
@@ -56,6 +56,6 @@ def _likeliest(score: Probabilities, task: Task, arch: str) -> str:
     return task.label(rival >= 1 - p_rumor, VERACITIES[shares.index(max(shares))])
 
 
-def _curves(scorer: Scorer, cases: Sequence[Case], track: Track) -> dict[str, list[Point]]:
+def _curves(predictor: Predictor, cases: Sequence[Case], track: Track) -> dict[str, list[Point]]:
     threads = list(dict.fromkeys(case.thread for case in cases))
-    return {state.thread.id: state.curve() for state in scorer.score_all(threads, track)}
+    return {state.thread.id: state.curve() for state in predictor.score_all(threads, track)}

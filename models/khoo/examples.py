@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from models.attention import starts_of
+from models.conversation.structure import locate, parents_among
+from models.conversation.thread import Thread
 from models.khoo.config import Sizes
 from models.khoo.network import Shapes
 from models.khoo.words import Texts, Token, Vocabulary, tokenize
-from models.structure import locate, parents_among
-from models.thread import Thread
+from models.nn.attention import starts_of
 
 WORD_DROPOUT = 0.3
 

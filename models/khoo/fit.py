@@ -15,8 +15,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from models.architectures import TREE_BASELINES
-from models.atomic import replacing
-from models.evaluation.cases import Case
+from models.atomic_write import replacing
+from models.datasets.cases import Case
 from models.evaluation.metrics import measure
 from models.khoo.config import Schedule, Sizes, preset
 from models.khoo.examples import Example, joined, make_example, thinned, tokens_of
@@ -26,7 +26,7 @@ from models.khoo.vectors import WordVectors
 from models.khoo.words import UNKNOWN, Token
 from models.options import Options
 from models.progress import Track
-from models.training.balance import balancing_weights
+from models.streaming.training.fitting.balance import balancing_weights
 
 # A word with no vector needs this many posts to get one. Rarer ones teach the unknown word's.
 MIN_POSTS_PER_WORD = 2

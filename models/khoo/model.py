@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass
 from typing import Self
 
 from models.architectures import TREE_BASELINES
-from models.files import SavedModel
 from models.khoo.config import Sizes
 from models.khoo.network import ThreadNetwork
 from models.khoo.plan import Plan
 from models.khoo.rvnn import RecursiveNetwork
 from models.khoo.words import Vocabulary
+from models.saved_model import SavedModel
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from models.attention import starts_of
 from models.khoo.config import Sizes
 from models.khoo.words import Texts
+from models.nn.attention import starts_of
 
 
 class Shapes(NamedTuple):

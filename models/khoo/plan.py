@@ -7,7 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.attention import (
+from models.conversation.structure import N_TIME_BINS
+from models.khoo.config import Sizes
+from models.khoo.network import Judgement, Shapes, ThreadNetwork
+from models.khoo.words import Texts
+from models.nn.attention import (
     AttentionLayer,
     Block,
     Layout,
@@ -16,10 +20,6 @@ from models.attention import (
     strongest,
     within_sequences,
 )
-from models.khoo.config import Sizes
-from models.khoo.network import Judgement, Shapes, ThreadNetwork
-from models.khoo.words import Texts
-from models.structure import N_TIME_BINS
 
 
 class Relation(IntEnum):

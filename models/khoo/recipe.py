@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from models.evaluation.cases import (
+from models.datasets.cases import (
     Labelled,
     check_trainable,
     fingerprint,
@@ -13,14 +13,14 @@ from models.evaluation.cases import (
     split_validation,
     veracity_classes,
 )
-from models.files import SavedModel
 from models.khoo.fit import Trainer, all_logits, make_examples
 from models.khoo.vectors import vectors_for
 from models.options import Options
 from models.progress import Track
 from models.resuming import work_key
-from models.training.calibration import fit_temperature
-from models.training.metrics import f1_report
+from models.saved_model import SavedModel
+from models.streaming.training.card.metrics import f1_report
+from models.streaming.training.fitting.calibration import fit_temperature
 
 
 def train(

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from models.architectures import PLAN_VARIANTS
-from models.attention import strongest
-from models.files import SavedModel
+from models.conversation.post import Post
+from models.conversation.scores import N_EVIDENCE, NON_RUMOR, VERACITIES, Word
+from models.conversation.structure import parents_among
 from models.khoo.model import ThreadClassifier
 from models.khoo.network import Shapes
 from models.khoo.words import tokenize
-from models.post import Post
-from models.products import pack_linears
-from models.scores import N_EVIDENCE, NON_RUMOR, VERACITIES, Word
+from models.nn.attention import strongest
+from models.nn.matmul import pack_linears
+from models.saved_model import SavedModel
 from models.serving.model import VERACITY_COLUMNS, Explanation, Model, Reading, Stretch
-from models.structure import parents_among
 
 
 class WholeThreadModel(Model):
@@ -47,7 +47,7 @@ class WholeThreadModel(Model):
                 shares = [
                     *map(np.copy, np.split(weights.cpu().numpy(), texts.lengths.cumsum()[:-1]))
                 ]
-            readings += map(Reading, map(np.copy, vectors.cpu().numpy()), shares)
+            readings += map(Reading, map(np.copy, vectors.cpu().numpy()), shares, strict=False)
         return readings
 
     def costs(self, start: int, stop: int) -> NDArray[np.int64]:

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from models.conversation.thread import Thread
 from models.errors import RumorwatchError
 from models.khoo.config import Sizes
 from models.khoo.words import tokenize
-from models.language import SPACY_PIPELINE, load_pipeline
-from models.thread import Thread
+from models.spacy_pipeline import SPACY_PIPELINE, load_pipeline
 
 # Kept whether or not the data has them, so that a model can read the words of a new event.
 N_COMMON_WORDS = 30_000
@@ -56,7 +56,7 @@ def vectors_for(source: str | None, threads: Iterable[Thread]) -> WordVectors | 
 
 def _from_spacy(wanted: Set[str]) -> tuple[dict[str, Vector], dict[str, Vector]]:
     vocab = load_pipeline().vocab
-    from models.encoder import ENCODER, known_words
+    from models.nn.encoder import ENCODER, known_words
 
     def look_up(words: Iterable[str]) -> dict[str, Vector]:
         spellings = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.text import LINK, MAX_CHARACTERS
+from models.conversation.text import LINK, MAX_CHARACTERS
 
 # Has the id 0. It also stands for a post with no words.
 UNKNOWN = "<unknown>"

@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 
 from models.architectures import SHIPPED_MODEL, STANCE_ARCHITECTURES, VERACITY_ARCHITECTURES
+from models.claims.settings import StorySettings
 from models.errors import RumorwatchError
-from models.files import SavedModel, damage_explained, read_card, read_model
+from models.saved_model import SavedModel, damage_explained, read_card, read_model
 from models.serving.model import Model
-from models.stories.settings import StorySettings
 
 # The architectures that can do each job, and the setting for a model that cannot.
 JOBS = {

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.post import Post
-from models.scores import Probabilities, Word
-from models.stories.settings import StorySettings
-from models.structure import NO_PARENT, locate
-from models.thread import Thread
-from models.voices import Voices
+from models.claims.settings import StorySettings
+from models.conversation.post import Post
+from models.conversation.scores import Probabilities, Word
+from models.conversation.speakers import Speakers
+from models.conversation.structure import NO_PARENT, locate
+from models.conversation.thread import Thread
 
 # What the scorer reads from the rows of a model that tells veracity, and of one that tells stance.
 # A probability that the model has no head for is NaN.
@@ -48,10 +48,10 @@ class Reading(NamedTuple):
 class Memory:
     """What one model holds of one thread."""
 
-    def __init__(self, thread: Thread, model: "Model") -> None:
+    def __init__(self, thread: Thread, model: Model) -> None:
         self.thread = thread
         self.readings: dict[str, Reading] = {}
-        self.voices = Voices()
+        self.speakers = Speakers()
         # One row per timeline position, with outputs that are valid up to `thread.n_settled`.
         self.rows = np.zeros(0, model.row_type)
         # The posts whose inputs the rows hold.

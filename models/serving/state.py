@@ -5,12 +5,12 @@ from datetime import datetime
 
 import numpy as np
 
-from models.post import Post
-from models.readable import is_readable
-from models.scores import STANCES, Evidence, Point, Probabilities, Score, Word, assess
+from models.conversation.language import is_english
+from models.conversation.post import Post
+from models.conversation.scores import STANCES, Evidence, Point, Probabilities, Score, Word, assess
+from models.conversation.thread import Thread
 from models.serving.loading import Models
 from models.serving.model import Memory
-from models.thread import Thread
 
 
 class ThreadState:
@@ -25,7 +25,7 @@ class ThreadState:
         # Of the posts that have been evidence.
         self.words: dict[str, list[Word]] = {}
         self.event_times: list[datetime] = []
-        self.is_readable = True
+        self.is_english = True
         thread.n_settled = 0
 
     @property
@@ -51,7 +51,7 @@ class ThreadState:
     def settle(self, stop: int) -> None:
         """The models have written their outputs up to this position."""
         if not self.thread.n_settled:
-            self.is_readable = is_readable(self.thread.timeline[0])
+            self.is_english = is_english(self.thread.timeline[0])
         del self.event_times[self.thread.n_settled :]
         for position in range(self.thread.n_settled, stop):
             self.event_times.append(
@@ -77,7 +77,7 @@ class ThreadState:
                 position + 1,
                 self.event_times[position],
                 score,
-                assess(self.is_readable, model.n_counted(memory, position), score),
+                assess(self.is_english, model.n_counted(memory, position), score),
                 STANCES[stance],
                 salience,
             )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from models.encoder import ENCODER, ENCODER_WIDTH
+from models.nn.encoder import ENCODER, ENCODER_WIDTH
 
 
 @dataclass(frozen=True)

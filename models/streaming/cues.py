@@ -6,10 +6,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from models.post import Post
-from models.structure import NO_PARENT
-from models.text import LINK, words_of
-from models.thread import Thread
+from models.conversation.post import Post
+from models.conversation.structure import NO_PARENT
+from models.conversation.text import LINK, words_of
+from models.conversation.thread import Thread
 
 # The first so many bear on stance. The rest say who made the claim.
 N_STANCE_CUES = 6
@@ -50,16 +50,16 @@ def cues_of(
         is_by_claimant = post.author_id is not None and post.author_id == source.author_id
         has_link = LINK.search(post.text) is not None
         if post is source:
-            return [0, 0, 0, 0, 0, has_link, *_standing(post)]
+            return [0, 0, 0, 0, 0, has_link, *_author_status(post)]
         return [*echoes, is_by_claimant, has_link, 0, 0]
 
     rows = [row(timeline[i], words[i], words[j]) for i, j in zip(positions, answered, strict=True)]
     return np.array(rows, np.float32).reshape(-1, N_CUES)
 
 
-def _standing(source: Post) -> list[float]:
+def _author_status(source: Post) -> list[float]:
     """Each is 0, and so says nothing, if the platform does not tell it."""
-    reach, is_verified = source.standing
+    reach, is_verified = source.author_status
     return [
         0 if reach is None else min(reach - USUAL_REACH, 3) / 2,
         0 if is_verified is None else 2 * is_verified - 1,

@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.attention import Block, Layout, starts_of
-from models.scores import STANCES
+from models.conversation.scores import STANCES
+from models.conversation.speakers import Speakers, speaker_of
+from models.conversation.structure import NO_PARENT
+from models.conversation.thread import Thread
+from models.nn.attention import Block, Layout, starts_of
 from models.streaming.config import StreamConfig
 from models.streaming.cues import N_CUES, roles_of
 from models.streaming.reader import Exchange
-from models.structure import NO_PARENT
-from models.thread import Thread
-from models.voices import Voices, speaker_of
 
 # What the layers below need of a thread's rows, besides the inputs that every model has.
 READER_COLUMNS = [
@@ -83,7 +83,7 @@ def make_exchange(
 
 
 def make_span(
-    thread: Thread, rows: NDArray[np.void], start: int, voices: Voices, config: StreamConfig
+    thread: Thread, rows: NDArray[np.void], start: int, speakers: Speakers, config: StreamConfig
 ) -> Span:
     """Of the rows from `start` on, those count in which an account first takes a stance."""
     stances = rows["stance_shares"][start:].argmax(1).tolist()
@@ -91,10 +91,10 @@ def make_span(
         (speaker_of(thread.timeline[i]), stance) if i and config.once_per_account else i
         for i, stance in enumerate(stances, start)
     )
-    n_earlier = voices.hear(start, spoken)
-    recent = voices.positions[max(n_earlier - config.window + 1, 1) : n_earlier]
+    n_earlier = speakers.hear(start, spoken)
+    recent = speakers.positions[max(n_earlier - config.window + 1, 1) : n_earlier]
     context = np.array([0, *recent] if start else [], np.int64)
-    return Span(rows, start, context, np.array(voices.positions[n_earlier:], np.int64))
+    return Span(rows, start, context, np.array(speakers.positions[n_earlier:], np.int64))
 
 
 def make_batch(spans: Sequence[Span], window: int, device: torch.device) -> Batch:

@@ -6,8 +6,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from models.files import SavedModel
-from models.stories.settings import StorySettings
+from models.claims.settings import StorySettings
+from models.saved_model import SavedModel
 from models.streaming.config import StreamConfig
 from models.streaming.network import StreamNetwork
 

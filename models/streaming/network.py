@@ -5,15 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from models.attention import AttentionLayer, sinusoids
-from models.encoder import ENCODER_WIDTH
-from models.scores import STANCES, VERACITIES
+from models.conversation.scores import STANCES, VERACITIES
+from models.conversation.structure import N_TIME_BINS
+from models.nn.attention import AttentionLayer, sinusoids
+from models.nn.encoder import ENCODER_WIDTH
 from models.streaming.config import StreamConfig
 from models.streaming.cues import N_CUES, Role
 from models.streaming.layout import Batch, Relation
 from models.streaming.reader import PostReader
 from models.streaming.tally import N_TALLIES
-from models.structure import N_TIME_BINS
 
 # The rumor logit, then one for each veracity.
 N_LOGITS = 1 + len(VERACITIES)

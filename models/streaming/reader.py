@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.encoder import ENCODER_WIDTH, through, token_layer, word_mask
-from models.products import Linear
-from models.scores import STANCES
+from models.conversation.scores import STANCES
+from models.nn.encoder import ENCODER_WIDTH, through, token_layer, word_mask
+from models.nn.matmul import Linear
 from models.streaming.config import StreamConfig
 from models.streaming.cues import N_STANCE_CUES, Role
 

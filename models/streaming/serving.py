@@ -12,11 +12,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.attention import strongest
-from models.encoder import Encoder, batches_by_length, pack_token_layers
-from models.post import Post
-from models.products import pack_linears
-from models.scores import N_EVIDENCE, Word
+from models.conversation.post import Post
+from models.conversation.scores import N_EVIDENCE, Word
+from models.nn.attention import strongest
+from models.nn.encoder import Encoder, batches_by_length, pack_token_layers
+from models.nn.matmul import pack_linears
+from models.nn.tokenizer import Tokens
 from models.serving.model import (
     STANCE_COLUMNS,
     VERACITY_COLUMNS,
@@ -31,7 +32,6 @@ from models.streaming.layout import READER_COLUMNS, Span, make_batch, make_excha
 from models.streaming.model import Trained
 from models.streaming.network import N_LOGITS, pooled_logits, probabilities
 from models.streaming.tally import tallies
-from models.tokenizer import Tokens
 
 WORDS_PER_POST = 5
 
@@ -75,7 +75,7 @@ class StreamModel(Model):
     def advance(self, stretches: Sequence[Stretch]) -> None:
         self._tell_stances(stretches)
         spans = [
-            make_span(memory.thread, memory.rows[:stop], start, memory.voices, self.config)
+            make_span(memory.thread, memory.rows[:stop], start, memory.speakers, self.config)
             for memory, start, stop in stretches
         ]
         for (rows, start, _, positions), votes in zip(spans, self._votes(spans), strict=True):
@@ -97,7 +97,7 @@ class StreamModel(Model):
             span.rows["probabilities"][span.start :] = own
 
     def n_counted(self, memory: Memory, position: int) -> int:
-        return bisect_right(memory.voices.positions, position)
+        return bisect_right(memory.speakers.positions, position)
 
     def explain(self, rows: NDArray[np.void]) -> Explanation:
         saliences = rows["salience"][1:].copy()
@@ -110,7 +110,9 @@ class StreamModel(Model):
 
     def words(self, post: Post, token_weights: list[float]) -> list[Word]:
         weights: dict[tuple[int, int], float] = defaultdict(float)
-        for span, weight in zip(self.encoder.tokenizer.word_spans(post.text), token_weights, strict=False):
+        for span, weight in zip(
+            self.encoder.tokenizer.word_spans(post.text), token_weights, strict=False
+        ):
             weights[span] += weight
         heaviest = sorted(weights, key=weights.__getitem__, reverse=True)[:WORDS_PER_POST]
         return [Word(*span, weights[span]) for span in heaviest]
@@ -123,7 +125,11 @@ class StreamModel(Model):
         if are_sources:
             columns.append(self.encoder.claims(states, mask, depth))
         # Copies, so that one cached post does not keep its whole batch in memory.
-        return map(Reading, *(map(np.ndarray.copy, column.cpu().numpy()) for column in columns))
+        return map(
+            Reading,
+            *(map(np.ndarray.copy, column.cpu().numpy()) for column in columns),
+            strict=False,
+        )
 
     def _tell_stances(self, stretches: Sequence[Stretch]) -> None:
         parts = []

@@ -1,1 +1,1 @@
-"""Benchmarks of the running pipeline, always on services of their own."""
+"""Benchmarks of the models, and of the pipeline on services of its own."""

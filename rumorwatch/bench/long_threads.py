@@ -8,21 +8,21 @@ from itertools import count
 
 from sqlalchemy import Engine
 
-from models.benchmark.figures import Figure
-from models.benchmark.workload import Writer, in_time_order
-from models.device import one_thread
-from models.post import Post
-from models.serving.scorer import Scorer
-from models.thread import Thread
-from rumorwatch.embedded.postgres import running_postgres
-from rumorwatch.home import Home
-from storage.changes import due_threads
+from models.conversation.post import Post
+from models.conversation.thread import Thread
+from models.nn.device import one_thread
+from models.serving.predictor import Predictor
+from rumorwatch.bench.figures import Figure
+from rumorwatch.bench.workload import Writer, in_time_order
+from rumorwatch.services.embedded.postgres import running_postgres
+from rumorwatch.services.home import Home
 from storage.database import open_database, transact
-from storage.ingest import store_reports
-from storage.schema import migrate
+from storage.schema.migrate import migrate
+from storage.threads.changes import due_threads
+from storage.threads.ingest import store_reports
 from stream.alerts.raising import Alerting
-from stream.cached_thread import PAUSE_BEFORE_MENDING_S
-from stream.rescorer import Rescorer
+from stream.scoring.cached_thread import PAUSE_BEFORE_MENDING_S
+from stream.scoring.updater import ScoreUpdater
 
 SHORT, LONG = 100, 10_000
 # One reply in so many is late, and belongs anywhere in the thread.
@@ -31,18 +31,18 @@ LATE_EVERY = 100
 PACES = {1: 300, 50: 2000}
 
 
-def long_threads(home: Home, threads: Sequence[Thread], scorer: Scorer) -> Iterator[Figure]:
+def long_threads(home: Home, threads: Sequence[Thread], predictor: Predictor) -> Iterator[Figure]:
     with running_postgres(home) as postgres, one_thread():
         engine = open_database(postgres.url)
         migrate(engine)
         gc.freeze()  # As a scorer does.
-        yield from _Stepper(engine, scorer, Writer(in_time_order(threads))).figures()
+        yield from _Stepper(engine, predictor, Writer(in_time_order(threads))).figures()
 
 
 class _Stepper:
-    def __init__(self, engine: Engine, scorer: Scorer, writer: Writer) -> None:
+    def __init__(self, engine: Engine, predictor: Predictor, writer: Writer) -> None:
         self.engine = engine
-        self.rescorer = Rescorer(engine, scorer, Alerting())
+        self.updater = ScoreUpdater(engine, predictor, Alerting())
         self.writer = writer
         self.names = (f"t{number}" for number in count())
 
@@ -74,10 +74,10 @@ class _Stepper:
             time.sleep(PAUSE_BEFORE_MENDING_S)
             start += PAUSE_BEFORE_MENDING_S
             while due:
-                due = self.rescorer.run_round(due)
+                due = self.updater.run_round(due)
         return time.perf_counter() - start
 
     def _round(self, posts: Sequence[Post]) -> None:
         due = transact(self.engine, store_reports, posts)
         while due:
-            due = self.rescorer.run_round(due)
+            due = self.updater.run_round(due)

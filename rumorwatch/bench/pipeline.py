@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from statistics import quantiles
 
-from models.benchmark.figures import Figure
-from models.benchmark.rates import BASELINE
-from models.benchmark.workload import Writer, copies, in_time_order, sample
-from models.thread import Thread
+from models.conversation.thread import Thread
+from rumorwatch.bench.figures import Figure
+from rumorwatch.bench.rates import BASELINE
 from rumorwatch.bench.rig import Rig
+from rumorwatch.bench.workload import Writer, copies, in_time_order, sample
 from rumorwatch.settings import OWN_COMMAND
 from storage.database import transact
-from storage.measurements import table_bytes
-from stream.broker import INGEST_GROUP, SCORER_GROUP
-from stream.events import format_event
+from storage.reading.measurements import table_bytes
+from stream.formats.events import format_event
+from stream.runtime.broker import INGEST_GROUP, SCORER_GROUP
 
 STEADY_RATE = 100
 STEADY_SECONDS = 30
@@ -31,14 +31,14 @@ def throughput(
 ) -> Iterator[Figure]:
     """`baseline` is per CPU-second, and is taken to use every core perfectly."""
     posts, rates, peak_bytes = in_time_order(threads), [], 0
-    before, scorer = rig.cpu_seconds(), rig.processes()["scorer"]
+    before, predictor = rig.cpu_seconds(), rig.processes()["scorer"]
     n_posts, unit, n_cores = n_copies * len(posts), "replies a second", os.cpu_count() or 1
     for copy in islice(copies(posts, "c"), n_copies):
         start = time.perf_counter()
         rig.publish(copy)
         rig.wait()
         rates.append(rate := (len(posts) - len(threads)) / (time.perf_counter() - start))
-        peak_bytes = max(peak_bytes, scorer.memory_info().rss)
+        peak_bytes = max(peak_bytes, predictor.memory_info().rss)
         if len(rates) == 1:
             beside = baseline and rate / (baseline * n_cores), f"{BASELINE} on {n_cores} cores"
             yield Figure(f"Pipeline, {len(posts):,} posts", rate, unit, *beside)

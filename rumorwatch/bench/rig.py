@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from models.post import Post
-from rumorwatch.instance import Instance, running
+from models.conversation.post import Post
+from rumorwatch.services.instance import Instance, running
+from rumorwatch.services.temporary_home import temporary_home
 from rumorwatch.settings import Settings
-from rumorwatch.throw_away import throw_away_home
 from storage.database import transact
-from storage.measurements import commit_times
-from stream.backlog import wait_until_scored
-from stream.broker import Publisher
-from stream.replay import publish_reports
+from storage.reading.measurements import commit_times
+from stream.runtime.backlog import wait_until_scored
+from stream.runtime.broker import Publisher
+from stream.sources.replay import publish_reports
 
 # Made-up alerts must not reach real receivers, nor the servers take a real instance's ports.
 OWN_SETTINGS = tuple(f"RUMORWATCH_{name}" for name in ("WEB", "ALERT", "KAFKA", "RETENTION"))
@@ -63,7 +63,7 @@ class Rig:
 def own_settings(settings: Settings) -> Iterator[Settings]:
     for name in [name for name in os.environ if name.startswith(OWN_SETTINGS)]:
         del os.environ[name]
-    with throw_away_home() as home:
+    with temporary_home() as home:
         yield replace(settings, home=home, kafka=None, database_url=None)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import median
 
-from models.benchmark.figures import Figure
 from models.errors import RumorwatchError
+from rumorwatch.bench.figures import Figure
 from rumorwatch.settings import OWN_COMMAND, Settings
 
 N_REPEATS = 7

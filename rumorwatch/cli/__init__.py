@@ -24,7 +24,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Exception as error:
-            from rumorwatch.terminal import explain, plain
+            from rumorwatch.terminal.console import explain, plain
 
             if sentence := explain(error):
                 raise click.ClickException(plain(sentence)) from error
@@ -180,7 +180,7 @@ def export(settings: Settings, view_or_query: str, format: str | None, out: Path
 @click.argument("name", type=click.Choice(["event", "scores", "alerts", "webhook"]))
 def schema(name: str) -> None:
     """Print the JSON Schema of an input event, a topic's messages or a webhook's body."""
-    from stream.schemas import json_schema
+    from stream.formats.schemas import json_schema
 
     print(json.dumps(json_schema(name), indent=2))
 

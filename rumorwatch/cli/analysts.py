@@ -43,7 +43,7 @@ def verdict(settings: Settings, /, target: str, verdict: Any, on_story: bool, **
     TARGET is a story, such as story/12, or a thread: the id of any post in it, or PLATFORM/ID.
     """
     from rumorwatch.commands.judge import record_verdict
-    from storage.judgments import Signature
+    from storage.stories.judgments import Signature
 
     record_verdict(settings, target, verdict, on_story, Signature(**who))
 
@@ -56,7 +56,7 @@ def verdict(settings: Settings, /, target: str, verdict: Any, on_story: bool, **
 def label(settings: Settings, /, post: str, stance: Any, **who: str) -> None:
     """Record a post's stance towards its thread's claim. `none` withdraws it."""
     from rumorwatch.commands.judge import record_label
-    from storage.judgments import Signature
+    from storage.stories.judgments import Signature
 
     record_label(settings, post, stance, Signature(**who))
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from stream.files.dates import DateOrder
-    from stream.inputs import Files
+    from stream.formats.files.dates import DateOrder
+    from stream.formats.inputs import Files
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -56,12 +56,12 @@ def files_from(
     columns: Sequence[str],
     platform: str,
     timezone: str | None,
-    date_order: "DateOrder | None",
-) -> "Files":
+    date_order: DateOrder | None,
+) -> Files:
     from zoneinfo import ZoneInfo
 
-    from stream.files.tables import FIELDS, TableOptions
-    from stream.inputs import Files
+    from stream.formats.files.tables import FIELDS, TableOptions
+    from stream.formats.inputs import Files
 
     pairs = [column.partition("=") for column in columns]
     mapping = {field.strip().lower(): name for field, _, name in pairs}
@@ -71,6 +71,6 @@ def files_from(
         )
     try:
         zone = ZoneInfo("UTC" if timezone.lower() == "utc" else timezone) if timezone else None
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise click.UsageError("--timezone takes a name such as UTC or Europe/Paris.") from None
     return Files(paths, TableOptions(mapping, platform, zone, date_order))

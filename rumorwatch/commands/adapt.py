@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 
 from models.architectures import SHIPPED_MODEL
 from models.errors import RumorwatchError
-from rumorwatch.connections import connect_database
+from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import Bars, tell
-from storage import model_versions
+from rumorwatch.terminal.console import Bars, tell
 from storage.database import snapshot, transact
-from storage.lessons import judged_threads, labelled_threads
+from storage.stories.training_labels import judged_threads, labelled_threads
+from storage.upkeep import model_versions
 
 TITLES = {"stance": "Stance labels", "verdicts": "Judged threads"}
 
@@ -29,9 +29,9 @@ def adapt(settings: Settings, out: Path | None) -> None:
             "`rumorwatch verdict`."
         )
     # Imported late, so that the refusal above is quick.
-    from models.files import damage_explained, read_model, save_model
+    from models.saved_model import damage_explained, read_model, save_model
     from models.streaming.model import Trained
-    from models.training import adapting
+    from models.streaming.training import adapting
 
     with model_versions.unpacked(engine, origin) as stored:
         base = read_model(folder := settings.model or stored or SHIPPED_MODEL)

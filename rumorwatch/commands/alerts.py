@@ -3,19 +3,20 @@
 from datetime import UTC, datetime
 from uuid import uuid4
 
+from models.conversation.thread import ThreadRef
 from models.errors import RumorwatchError
-from models.thread import ThreadRef
 from rumorwatch import periods
 from rumorwatch.alerting import configured_alerting, configured_receivers
-from rumorwatch.connections import connect_database
-from rumorwatch.rendering import alert_lines
+from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import counted, plain, results, tell
-from storage import alerts, reports
+from rumorwatch.terminal.console import counted, plain, results, tell
+from rumorwatch.terminal.rendering import alert_lines
+from storage.alerts import records as alerts
+from storage.alerts.deliveries import requeue_failed
 from storage.database import transact
-from storage.deliveries import requeue_failed
-from stream.alerts.webhooks import send
-from stream.messages import AlertMessage, Denial
+from storage.reading import reports
+from stream.formats.messages import AlertMessage, Denial
+from stream.relay.webhooks import send
 
 N_LATEST = 20
 SAMPLE_CLAIM = "This is a test from rumorwatch. No such claim was made."

@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from models.datasets.files import is_dataset
-from models.datasets.reading import read_corpus
+from models.conversation.scores import Point
+from models.conversation.thread import Thread, build_threads
 from models.errors import RumorwatchError
-from models.scores import Point
-from models.thread import Thread, build_threads
 from rumorwatch.commands.score import scored
-from rumorwatch.connections import connect_database
+from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings, path_setting
-from rumorwatch.terminal import BadRecords, Bars, counted, plain
+from rumorwatch.terminal.console import BadRecords, Bars, counted, plain
 from storage.database import snapshot
-from storage.history import stored_curves
+from storage.reading.curves import stored_curves
 from stream.alerts.backtest import backtest
 from stream.alerts.config import load_rules
 from stream.alerts.rules import Rule
-from stream.inputs import Files
+from stream.formats.datasets.archives import is_dataset
+from stream.formats.datasets.reading import read_corpus
+from stream.formats.inputs import Files
 
 
 def run_backtest(

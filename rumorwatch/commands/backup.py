@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from models.atomic import replacing
+from models.atomic_write import replacing
 from models.errors import RumorwatchError
-from rumorwatch.servers import database, servers
+from rumorwatch.services.servers import database, servers
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import counted, tell
-from storage import backup
+from rumorwatch.terminal.console import counted, tell
 from storage.database import snapshot, transact
-from storage.health import count_scored
-from stream.broker import check_no_workers, rewind_ingest
+from storage.reading.health import count_scored
+from storage.upkeep import backup
+from stream.runtime.broker import check_no_workers, rewind_ingest
 
 
 def back_up(settings: Settings, path: Path) -> None:

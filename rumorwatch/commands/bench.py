@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from models.benchmark.figures import Figure
-from models.benchmark.rates import Rates
-from models.benchmark.workload import made_up_threads, sample
+from models.conversation.thread import Thread, build_threads
 from models.errors import RumorwatchError
-from models.thread import Thread, build_threads
+from rumorwatch.bench.figures import Figure
 from rumorwatch.bench.long_threads import long_threads
 from rumorwatch.bench.pipeline import flood, latency, throughput
+from rumorwatch.bench.rates import Rates
 from rumorwatch.bench.rig import own_settings, rig
 from rumorwatch.bench.starting import starting
-from rumorwatch.home import Home
-from rumorwatch.scoring import configured_scorer
+from rumorwatch.bench.workload import made_up_threads, sample
+from rumorwatch.scoring import configured_predictor
+from rumorwatch.services.home import Home
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import BadRecords, Bars, tell
-from stream.inputs import Files
+from rumorwatch.terminal.console import BadRecords, Bars, tell
+from stream.formats.inputs import Files
 
 N_MADE_UP_POSTS = 20_000
 
@@ -46,9 +46,9 @@ class Bench:
 
     @cached_property
     def rates(self) -> Rates:
-        return Rates(self.threads, configured_scorer(self.settings))
+        return Rates(self.threads, configured_predictor(self.settings))
 
-    def figures(self, part: str) -> Generator[Figure, None, None]:
+    def figures(self, part: str) -> Generator[Figure]:
         if part == "models":
             yield from self.rates.figures()
         elif part == "pipeline":
@@ -63,10 +63,10 @@ class Bench:
                 if part == "start":
                     yield from starting(own)
                 else:
-                    yield from long_threads(Home(own.home), self.threads, self.rates.scorer)
+                    yield from long_threads(Home(own.home), self.threads, self.rates.predictor)
 
 
-def print_figures(part: str, figures: Generator[Figure, None, None], as_json: bool) -> None:
+def print_figures(part: str, figures: Generator[Figure], as_json: bool) -> None:
     tell(f"Timing {part}...")
     with closing(figures):
         for figure in figures:

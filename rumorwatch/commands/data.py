@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from models.datasets.reading import holds_conversations
 from models.errors import RumorwatchError
 from rumorwatch.downloads import download
 from rumorwatch.settings import cache_folder
-from rumorwatch.terminal import Bars, tell
+from rumorwatch.terminal.console import Bars, tell
+from stream.formats.datasets.reading import holds_conversations
 
 PHEME_URL = "https://ndownloader.figshare.com/files/11767817"
 PHEME_CREDIT = (

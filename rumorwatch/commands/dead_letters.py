@@ -8,14 +8,14 @@ from datetime import datetime
 from sqlalchemy import Engine
 
 from models.errors import RumorwatchError
-from rumorwatch.servers import database
+from rumorwatch.services.servers import database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import BadRecords, counted, plain, tell
-from storage import dead_letters
-from storage.attempts import failed_threads, retry_now
+from rumorwatch.terminal.console import BadRecords, counted, plain, tell
 from storage.database import transact
-from storage.health import count_dead_letters
-from stream.ingest import parse, store
+from storage.reading.health import count_dead_letters
+from storage.threads.attempts import failed_threads, retry_now
+from storage.upkeep import dead_letters
+from stream.ingest.batch import parse, store
 
 N_LISTED = 50
 RECORDS_PER_BATCH = 200

@@ -5,20 +5,20 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from models.post import Post
-from models.thread import ThreadRef
+from models.conversation.post import Post
+from models.conversation.thread import ThreadRef
 from rumorwatch.commands.up import keep_running, print_connections
-from rumorwatch.instance import Instance, running
-from rumorwatch.rendering import alert_lines, point_line, thread_table, thread_view
+from rumorwatch.services.instance import Instance, running
+from rumorwatch.services.temporary_home import temporary_home
 from rumorwatch.settings import Settings, setting
-from rumorwatch.terminal import results
-from rumorwatch.throw_away import throw_away_home
+from rumorwatch.terminal.console import results
+from rumorwatch.terminal.rendering import alert_lines, point_line, thread_table, thread_view
 from storage.database import transact
-from storage.reports import latest_alerts, points_after, thread_report
-from stream.backlog import wait_until_scored
-from stream.broker import Publisher
-from stream.events import event_from
-from stream.replay import paced, publish_reports
+from storage.reading.reports import latest_alerts, points_after, thread_report
+from stream.formats.events import event_from
+from stream.runtime.backlog import wait_until_scored
+from stream.runtime.broker import Publisher
+from stream.sources.replay import paced, publish_reports
 
 SAMPLE = Path(__file__).parent.parent / "sample" / "fictional.jsonl"
 SPEED = 180
@@ -27,7 +27,7 @@ SPEED = 180
 def demo(settings: Settings, then_exit: bool) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if not setting("HOME"):
-            home = stack.enter_context(throw_away_home())
+            home = stack.enter_context(temporary_home())
             # Joined to a real Kafka, a throw-away database would swallow real events.
             settings = replace(settings, home=home, kafka=None, database_url=None)
         instance = stack.enter_context(running(settings))

@@ -4,19 +4,19 @@ from typing import cast
 
 from sqlalchemy import Engine
 
+from models.conversation.post import Post
+from models.conversation.thread import ThreadRef
 from models.errors import InvalidRecord, RumorwatchError
-from models.post import Post
-from models.thread import ThreadRef
-from rumorwatch.servers import database
+from rumorwatch.services.servers import database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import confirm, counted, tell
-from storage import erasure
-from storage.attempts import failed_threads
+from rumorwatch.terminal.console import confirm, counted, tell
 from storage.database import transact
-from storage.health import live_workers
-from storage.mentions import Kind, Mention
-from stream.backlog import wait_for_scorers
-from stream.events import event_from
+from storage.reading.health import live_workers
+from storage.threads.attempts import failed_threads
+from storage.upkeep import erasure
+from storage.upkeep.mentions import Kind, Mention
+from stream.formats.events import event_from
+from stream.runtime.backlog import wait_for_scorers
 
 
 def erase(settings: Settings, platform: str, kind: str, id: str, yes: bool) -> None:

@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from models.atomic import replacing
-from models.datasets.reading import read_corpus
+from models.atomic_write import replacing
+from models.datasets.cases import Labelled
 from models.errors import RumorwatchError
-from models.evaluation.cases import Labelled
 from models.evaluation.tables import TABLES
 from models.evaluation.tasks import Tasks
 from models.options import Options
-from rumorwatch.figure_tables import results_table, statistics_table
-from rumorwatch.terminal import BadRecords, Bars, tell
+from rumorwatch.terminal.console import BadRecords, Bars, tell
+from rumorwatch.terminal.figure_tables import results_table, statistics_table
+from stream.formats.datasets.reading import read_corpus
 
 if TYPE_CHECKING:
     import torch
@@ -50,10 +50,10 @@ def evaluate(
         tasks = Tasks(Labelled(read_corpus(data, bad_records.report, bars.track)), options.seed)
         out.mkdir(parents=True, exist_ok=True)
         # Imported late, so that a wrong path is refused before torch has loaded.
-        from models.device import choose_device
         from models.evaluation.statistics import describe_data
         from models.evaluation.trained import judge_model
-        from rumorwatch.plots import plot_table
+        from models.nn.device import choose_device
+        from rumorwatch.terminal.plots import plot_table
 
         if request.paper == "khoo" and (statistics := describe_data(tasks)):
             _save(statistics, out / "statistics.json")
@@ -92,7 +92,7 @@ def _cross_validate(
     tasks: Tasks,
     options: Options,
     out: Path,
-    device: "torch.device",
+    device: torch.device,
     bars: Bars,
 ) -> Iterator[dict[str, Any]]:
     from models.evaluation.harness import Harness

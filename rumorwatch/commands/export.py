@@ -10,12 +10,12 @@ from typing import Any, TextIO
 
 import click
 
-from models.atomic import replacing
-from models.text import FORMULA_STARTS
-from rumorwatch.connections import connect_database
+from models.atomic_write import replacing
+from models.conversation.text import FORMULA_STARTS
+from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import Bars, plain
-from storage.export import exporting
+from rumorwatch.terminal.console import Bars, plain
+from storage.reading.export import exporting
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 

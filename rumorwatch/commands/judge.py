@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from models.scores import Stance, Verdict
-from rumorwatch.connections import connect_database
-from rumorwatch.rendering import story_table
+from models.conversation.scores import Stance, Verdict
+from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import results, tell
-from storage import judgments, reports
+from rumorwatch.terminal.console import results, tell
+from rumorwatch.terminal.rendering import story_table
 from storage.database import transact
-from storage.judgments import Signature
+from storage.reading import reports
+from storage.stories import judgments
+from storage.stories.judgments import Signature
 
 N_LATEST = 20
 

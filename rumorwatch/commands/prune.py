@@ -1,13 +1,13 @@
 """`rumorwatch prune`."""
 
 from rumorwatch.periods import retention_period
-from rumorwatch.servers import database
+from rumorwatch.services.servers import database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import confirm, counted, tell
+from rumorwatch.terminal.console import confirm, counted, tell
 from storage.database import transact
-from storage.health import database_time
-from storage.retention import expired_threads
-from stream.pruning import prune
+from storage.reading.health import database_time
+from storage.upkeep.retention import expired_threads
+from stream.relay.pruning import prune
 
 
 def prune_once(settings: Settings, given: str, yes: bool) -> None:

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from contextlib import closing
 
-from models.post import Report
-from rumorwatch.connections import connect_database, find_broker
+from models.conversation.post import Report
+from rumorwatch.services.connections import connect_database, find_broker
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import BadRecords, Bars, counted, tell
+from rumorwatch.terminal.console import BadRecords, Bars, counted, tell
 from storage.database import transact
-from storage.health import count_failed_threads
-from stream.backlog import held_back, wait_until_scored
-from stream.broker import Publisher, create_topics
-from stream.inputs import Files
-from stream.replay import paced, publish_reports
+from storage.reading.health import count_failed_threads
+from stream.formats.inputs import Files
+from stream.runtime.backlog import paced_by_ingest, wait_until_scored
+from stream.runtime.broker import Publisher, create_topics
+from stream.sources.replay import paced, publish_reports
 
 
 def replay(
@@ -27,7 +27,7 @@ def replay(
             create_topics(admin)
         with broker.errors_explained(), closing(Publisher(broker)) as publisher:
             reports = paced(reports, speed) if speed else reports
-            reports = reports if at_once else held_back(reports, broker)
+            reports = reports if at_once else paced_by_ingest(reports, broker)
             n_published = publish_reports(publisher, bars.track(reports, "Publishing"))
         if engine:
             wait_until_scored(broker, engine, publisher.ends, bars.count_down)

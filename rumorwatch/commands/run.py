@@ -13,20 +13,20 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
 from rumorwatch.alerting import configured_alerting, configured_receivers
-from rumorwatch.connections import connect_database, find_broker, prepare
-from rumorwatch.home import Home
-from rumorwatch.logs import log_as
 from rumorwatch.periods import configured_retention, configured_stall_timeout_s
-from rumorwatch.scoring import configured_scorer
+from rumorwatch.scoring import configured_predictor
+from rumorwatch.services.connections import connect_database, find_broker, prepare
+from rumorwatch.services.home import Home
+from rumorwatch.services.logs import log_as
 from rumorwatch.settings import Settings
 from storage.database import transact
-from storage.health import forget_workers
-from stream.broker import Broker, Publisher
-from stream.watchdog import start_watchdog
-from stream.worker import Heartbeat
+from storage.reading.health import forget_workers
+from stream.runtime.broker import Broker, Publisher
+from stream.runtime.loop import Heartbeat
+from stream.runtime.watchdog import start_watchdog
 
 if TYPE_CHECKING:
-    from models.serving.scorer import Scorer
+    from models.serving.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,8 @@ def run(settings: Settings, role: str) -> None:
 
 
 def _ingest(settings: Settings, broker: Broker, engine: Engine) -> None:
-    from stream.agent import run_agent
-    from stream.ingest import ingest
+    from stream.ingest.agent import run_agent
+    from stream.ingest.batch import ingest
 
     handle = partial(ingest, engine=engine, publisher=Publisher(broker))
     folder, beat = Home(settings.home).folder("faust"), Heartbeat(engine, "ingest").beat
@@ -57,18 +57,18 @@ def _ingest(settings: Settings, broker: Broker, engine: Engine) -> None:
 
 
 def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
-    from stream.model_in_use import ModelInUse
-    from stream.scorer import run_scorer
+    from stream.scoring.model_in_use import ModelInUse
+    from stream.scoring.worker import run_scorer
 
-    def load(version: Path | None) -> "Scorer":
-        return configured_scorer(replace(settings, model=settings.model or version))
+    def load(version: Path | None) -> Predictor:
+        return configured_predictor(replace(settings, model=settings.model or version))
 
     in_use = ModelInUse(engine, load, configured_alerting(), is_pinned=bool(settings.model))
     run_scorer(broker, engine, in_use, configured_stall_timeout_s())
 
 
 def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:
-    from stream.relay import run_relay
+    from stream.relay.worker import run_relay
 
     run_relay(engine, Publisher(broker), configured_receivers(), configured_retention())
 

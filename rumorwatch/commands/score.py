@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from models.scores import Score
-from models.thread import MAX_THREAD_POSTS, Thread, build_threads
-from rumorwatch.rendering import thread_table
-from rumorwatch.scoring import configured_scorer
+from models.conversation.scores import Score
+from models.conversation.thread import MAX_THREAD_POSTS, Thread, build_threads
+from rumorwatch.scoring import configured_predictor
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import BadRecords, Bars, counted, results, tell
-from stream.inputs import Files
+from rumorwatch.terminal.console import BadRecords, Bars, counted, results, tell
+from rumorwatch.terminal.rendering import thread_table
+from stream.formats.inputs import Files
 
 if TYPE_CHECKING:
     from models.serving.state import ThreadState
@@ -42,13 +42,13 @@ def score(settings: Settings, files: Files, as_json: bool) -> None:
     bad_records.fail_if_any()
 
 
-def scored(threads: list[Thread], settings: Settings, bars: Bars) -> Iterator["ThreadState"]:
+def scored(threads: list[Thread], settings: Settings, bars: Bars) -> Iterator[ThreadState]:
     """The state of each thread that has a source."""
     if whole := [thread for thread in threads if thread.source]:
-        yield from configured_scorer(settings).score_all(whole, bars.track)
+        yield from configured_predictor(settings).score_all(whole, bars.track)
 
 
-def _summary(state: "ThreadState", score: Score) -> dict[str, Any]:
+def _summary(state: ThreadState, score: Score) -> dict[str, Any]:
     return {
         "platform": state.thread.platform,
         "thread_id": state.thread.id,
@@ -60,7 +60,7 @@ def _summary(state: "ThreadState", score: Score) -> dict[str, Any]:
     }
 
 
-def _details(state: "ThreadState", score: Score) -> dict[str, Any]:
+def _details(state: ThreadState, score: Score) -> dict[str, Any]:
     curve = state.curve()
     return {
         "posts": [

@@ -5,15 +5,14 @@ from pathlib import Path
 from rich.console import Group
 from sqlalchemy import Connection
 
-from models.atomic import replacing
+from models.atomic_write import replacing
 from models.errors import RumorwatchError
-from rumorwatch.connections import connect_database
-from rumorwatch.rendering import story_view, thread_table, thread_view
+from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import results, tell
+from rumorwatch.terminal.console import results, tell
+from rumorwatch.terminal.rendering import story_view, thread_table, thread_view
 from storage.database import snapshot
-from storage.judgments import living_story
-from storage.reports import (
+from storage.reading.reports import (
     ThreadReport,
     find_thread,
     latest_threads,
@@ -21,6 +20,7 @@ from storage.reports import (
     story_report,
     thread_report,
 )
+from storage.stories.judgments import living_story
 
 N_LATEST = 20
 
@@ -52,8 +52,8 @@ def _latest(connection: Connection) -> Group | None:
 
 
 def _write_report(connection: Connection, name: str, path: Path) -> None:
-    from rumorwatch.web.drawing import report_of
     from rumorwatch.web.reading import read_thread
+    from rumorwatch.web.templating import report_of
 
     with replacing(path) as draft:
         draft.write_text(report_of(read_thread(connection, name, page=None)), "utf-8")
@@ -61,7 +61,7 @@ def _write_report(connection: Connection, name: str, path: Path) -> None:
 
 
 def _draw_heat_map(report: ThreadReport, path: Path) -> None:
-    from rumorwatch.plots import plot_heat_map
+    from rumorwatch.terminal.plots import plot_heat_map
 
     posts = {}
     for evidence in report.evidence:

@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from models.errors import RumorwatchError
-from rumorwatch.connections import connect_database
-from rumorwatch.health import health_report
+from rumorwatch.services.connections import connect_database
+from rumorwatch.services.health import health_report
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import counted, plain, results
-from storage import health
+from rumorwatch.terminal.console import counted, plain, results
 from storage.database import transact
+from storage.reading import health
 
 
 def status(settings: Settings, as_json: bool) -> None:

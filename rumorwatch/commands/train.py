@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from models.datasets.corpus import Corpus
-from models.datasets.reading import read_corpus
 from models.options import Options
 from models.progress import Track
-from rumorwatch.terminal import BadRecords, Bars, tell
+from rumorwatch.terminal.console import BadRecords, Bars, tell
+from stream.formats.datasets.reading import read_corpus
 
 if TYPE_CHECKING:
-    from models.files import SavedModel
+    from models.saved_model import SavedModel
 
 MEASURES = {
     "rumor": "Rumor or not, unseen events",
@@ -35,7 +35,7 @@ def train(
         # Made now, so that a folder that cannot be written is refused before the long part.
         work.mkdir(parents=True, exist_ok=True)
         model, report = _train(arch, corpus, options, work, device, bars.track)
-    from models.files import save_model
+    from models.saved_model import save_model
 
     save_model(model, out, report)
     if not keep:
@@ -48,14 +48,14 @@ def train(
 
 def _train(
     arch: str, corpus: Corpus, options: Options, work: Path, device: str | None, track: Track
-) -> tuple["SavedModel", dict[str, Any]]:
+) -> tuple[SavedModel, dict[str, Any]]:
     # Imported late, so that a wrong path is refused before torch has loaded.
-    from models.device import choose_device
-    from models.evaluation.cases import Labelled
+    from models.datasets.cases import Labelled
+    from models.nn.device import choose_device
 
     if arch == "stream":
-        from models.training import recipe
-        from models.training.readers import Recipe
+        from models.streaming.training import recipe
+        from models.streaming.training.readers import Recipe
 
         chosen = Recipe.of(options, work, choose_device(device), track)
         builder = recipe.builder_for(corpus, chosen, options.reader)

@@ -7,12 +7,12 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from rumorwatch.embedded.postgres import INSTALLATION, bundled
-from rumorwatch.instance import Instance, running
+from rumorwatch.services.embedded.postgres import INSTALLATION, bundled
+from rumorwatch.services.instance import Instance, running
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import results
+from rumorwatch.terminal.console import results
 from storage.database import public_url
-from stream.broker import POSTS_TOPIC, SCORES_TOPIC
+from stream.runtime.broker import POSTS_TOPIC, SCORES_TOPIC
 
 
 def up(settings: Settings, n_workers: int) -> None:

@@ -7,12 +7,12 @@ from sqlalchemy import Engine
 
 from models.architectures import SHIPPED_MODEL
 from models.errors import RumorwatchError
-from rumorwatch.connections import connect_database
-from rumorwatch.scoring import configured_scorer
+from rumorwatch.scoring import configured_predictor
+from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import tell
-from storage import model_versions
+from rumorwatch.terminal.console import tell
 from storage.database import snapshot, transact
+from storage.upkeep import model_versions
 
 SHIPPED = "shipped"
 
@@ -58,7 +58,7 @@ def _connect_unpinned(settings: Settings) -> Engine:
 
 
 def _names_the_shipped(name: str) -> bool:
-    from models.files import read_model
+    from models.saved_model import read_model
 
     return name == read_model(SHIPPED_MODEL).name
 
@@ -67,6 +67,6 @@ def _add_folder(settings: Settings, engine: Engine, name: str) -> str:
     if not (name and (folder := Path(name)).is_dir()):
         raise RumorwatchError(f"There is no version or folder {name}; see `rumorwatch models`.")
     # Loaded first, as a model that does not load would stop every scorer.
-    version = configured_scorer(replace(settings, model=folder)).models.name.partition("+")[0]
+    version = configured_predictor(replace(settings, model=folder)).models.name.partition("+")[0]
     transact(engine, model_versions.add_version, version, folder, None)
     return version

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from models.errors import MALFORMED, RumorwatchError
-from rumorwatch.connections import connect_database, find_broker, prepare
-from rumorwatch.logs import log_as
+from rumorwatch.services.connections import connect_database, find_broker, prepare
+from rumorwatch.services.logs import log_as
+from rumorwatch.services.signals import interrupt_on_stop_signals
 from rumorwatch.settings import Settings, setting
-from rumorwatch.signals import interrupt_on_stop_signals
-from rumorwatch.terminal import counted, tell
+from rumorwatch.terminal.console import counted, tell
 from storage.database import SessionLock
-from storage.sources import add_usage, last_cap
-from stream.broker import Publisher
+from storage.sources.state import add_usage, last_cap
+from stream.runtime.broker import Publisher
 from stream.sources import bluesky
 from stream.sources.failures import Interrupted
 from stream.sources.feed import Feed
@@ -22,7 +22,7 @@ from stream.sources.mastodon.source import MastodonSource
 from stream.sources.running import Source, keep_listening
 from stream.sources.selection import Wanted, having_terms, is_reply
 from stream.sources.x import client as x_client
-from stream.sources.x.intake import CapReached
+from stream.sources.x.daily_cap import CapReached
 from stream.sources.x.source import XSource
 
 DEFAULT_MASTODON_SERVER = "mastodon.social"

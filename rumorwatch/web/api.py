@@ -5,15 +5,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from models.scores import Stance, Verdict
-from rumorwatch.health import health_report
-from rumorwatch.web import reading, shapes
-from rumorwatch.web.context import Reader, Writer
-from rumorwatch.web.guard import COOKIE
+from models.conversation.scores import Stance, Verdict
+from rumorwatch.services.health import health_report
+from rumorwatch.web import reading, responses
+from rumorwatch.web.access.guard import COOKIE
+from rumorwatch.web.dependencies import Reader, Writer
 from rumorwatch.web.tracking import fetch_conversation
-from storage import alerts, judgments, reports
-from storage.desk import Order, Search, Show
-from storage.judgments import Signature
+from storage.alerts import records as alerts
+from storage.reading import reports
+from storage.reading.desk import Order, Search, Show
+from storage.stories import judgments
+from storage.stories.judgments import Signature
 from stream.alerts.rules import Duration
 
 router = APIRouter(prefix="/api")
@@ -90,13 +92,13 @@ Searching = Annotated[Search, Depends(search_of)]
 
 
 @router.get("/stories")
-def queue(connection: Reader, search: Searching, page: Page = 1) -> shapes.Queue:
+def queue(connection: Reader, search: Searching, page: Page = 1) -> responses.Queue:
     """The queue: stories ranked by how much they need a look."""
     return reading.read_queue(connection, search, page)
 
 
 @router.get("/stories/{story_id}")
-def story(connection: Reader, story_id: StoryId) -> shapes.Story:
+def story(connection: Reader, story_id: StoryId) -> responses.Story:
     return reading.read_story(connection, story_id)
 
 
@@ -107,7 +109,7 @@ def thread(
     at: Annotated[int | None, Query(ge=1, description="As it stood after so many posts.")] = None,
     layout: reading.Layout = "tree",
     page: Page = 1,
-) -> shapes.ThreadPage:
+) -> responses.ThreadPage:
     return reading.read_thread(connection, id, at, layout, page)
 
 

@@ -14,14 +14,14 @@ from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
 from models.errors import NotFound, RumorwatchError
-from rumorwatch.ports import listening
+from rumorwatch.services.ports import listening
 from rumorwatch.settings import Settings
-from rumorwatch.terminal import explain
+from rumorwatch.terminal.console import explain
 from rumorwatch.web import api, monitoring, pages
-from rumorwatch.web.address import Address
-from rumorwatch.web.drawing import STATIC, draw
-from rumorwatch.web.guard import Guard
-from stream.worker import Heartbeat
+from rumorwatch.web.access.address import Address
+from rumorwatch.web.access.guard import Guard
+from rumorwatch.web.templating import STATIC, render
+from stream.runtime.loop import Heartbeat
 
 
 def make_app(settings: Settings, engine: Engine, address: Address) -> FastAPI:
@@ -80,4 +80,4 @@ def _explained(request: Request, error: Exception) -> Response:
     reason = reason.encode(errors="replace").decode()
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": reason}, status)
-    return HTMLResponse(draw("error", reason=reason), status)
+    return HTMLResponse(render("error", reason=reason), status)

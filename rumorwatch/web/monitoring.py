@@ -12,9 +12,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
-from rumorwatch.health import health_report
+from rumorwatch.services.health import health_report
 from storage.database import transact
-from storage.health import worker_metrics
+from storage.reading.health import worker_metrics
 
 GAUGES = {
     "ready": "1 if Kafka and Postgres answer, and each role has a worker.",

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 
-from rumorwatch.health import pulse
-from rumorwatch.web import api, shapes
-from rumorwatch.web.context import Reader
-from rumorwatch.web.drawing import draw
-from storage import desk, reports
+from rumorwatch.services.health import pulse
+from rumorwatch.web import api, responses
+from rumorwatch.web.dependencies import Reader
+from rumorwatch.web.templating import render
 from storage.database import snapshot
+from storage.reading import desk, reports
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -19,29 +19,29 @@ N_PROBLEMS_LISTED = 10
 
 @router.get("/")
 def queue(
-    connection: Reader, search: api.Searching, queue: Annotated[shapes.Queue, Depends(api.queue)]
+    connection: Reader, search: api.Searching, queue: Annotated[responses.Queue, Depends(api.queue)]
 ) -> str:
-    return draw("queue", queue=queue, search=search, pulse=pulse(connection))
+    return render("queue", queue=queue, search=search, pulse=pulse(connection))
 
 
 @router.get("/stories/{story_id}")
-def story(connection: Reader, story: Annotated[shapes.Story, Depends(api.story)]) -> str:
-    return draw("story", story=story, pulse=pulse(connection))
+def story(connection: Reader, story: Annotated[responses.Story, Depends(api.story)]) -> str:
+    return render("story", story=story, pulse=pulse(connection))
 
 
 @router.get("/thread")
 def thread(
     connection: Reader,
-    thread: Annotated[shapes.ThreadPage, Depends(api.thread)],
+    thread: Annotated[responses.ThreadPage, Depends(api.thread)],
     layout: str = "tree",
 ) -> str:
-    return draw("thread", thread=thread, layout=layout, pulse=pulse(connection))
+    return render("thread", thread=thread, layout=layout, pulse=pulse(connection))
 
 
 @router.get("/health")
 def health(request: Request, report: Annotated[dict[str, Any], Depends(api.health)]) -> str:
     with snapshot(request.app.state.engine) as connection:
-        return draw(
+        return render(
             "health",
             report=report,
             dead_letters=desk.latest_dead_letters(connection, N_PROBLEMS_LISTED),

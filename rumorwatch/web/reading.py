@@ -8,15 +8,15 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection
 
-from models.post import Post
-from models.scores import N_EVIDENCE, STANCES
-from models.thread import Thread, ThreadRef
-from models.voices import speaker_of
-from rumorwatch.web import shapes
-from storage import desk, reports
-from storage.alerts import mutes_in_force
-from storage.changes import posts_of
-from storage.judgments import living_story
+from models.conversation.post import Post
+from models.conversation.scores import N_EVIDENCE, STANCES
+from models.conversation.speakers import speaker_of
+from models.conversation.thread import Thread, ThreadRef
+from rumorwatch.web import responses
+from storage.alerts.records import mutes_in_force
+from storage.reading import desk, reports
+from storage.stories.judgments import living_story
+from storage.threads.changes import posts_of
 
 Layout = Literal["tree", "time"]
 
@@ -26,19 +26,19 @@ THREADS_BESIDE = 6
 MAX_CHART_POINTS = 300
 
 
-def read_queue(connection: Connection, search: desk.Search, page: int) -> shapes.Queue:
+def read_queue(connection: Connection, search: desk.Search, page: int) -> responses.Queue:
     rows = desk.queue(connection, search, (page - 1) * STORIES_PER_PAGE, STORIES_PER_PAGE)
     if not rows and page > 1:
         return read_queue(connection, search, 1)
     paging = _paging(rows[0]["n_matching"] if rows else 0, STORIES_PER_PAGE, page)
-    return shapes.Queue.model_validate({"stories": rows, **paging})
+    return responses.Queue.model_validate({"stories": rows, **paging})
 
 
-def read_story(connection: Connection, story_id: int, limit: int | None = None) -> shapes.Story:
+def read_story(connection: Connection, story_id: int, limit: int | None = None) -> responses.Story:
     story_id = living_story(connection, story_id)
     report = reports.story_report(connection, story_id, limit)
     parts = {"summary": report.story, "judgment": report.verdict, "threads": report.threads}
-    return shapes.Story.model_validate({"story_id": story_id, **parts})
+    return responses.Story.model_validate({"story_id": story_id, **parts})
 
 
 def read_thread(
@@ -47,7 +47,7 @@ def read_thread(
     at: int | None = None,
     layout: Layout = "tree",
     page: int | None = 1,
-) -> shapes.ThreadPage:
+) -> responses.ThreadPage:
     """As it stood after `at` posts, if that is given. With no page, every post is listed."""
     ref = reports.find_thread(connection, name)
     score = reports.thread_score(connection, ref)
@@ -56,7 +56,7 @@ def read_thread(
     evidence = reports.evidence_of(connection, ref, score) if posts.is_whole else []
     story_id = score and score["story_id"]
     source = posts.thread.source
-    return shapes.ThreadPage.model_validate(
+    return responses.ThreadPage.model_validate(
         {
             **ref._asdict(),
             "source": source and posts.shown(source),
@@ -119,8 +119,8 @@ class _Posts:
         }
 
     def stances(self) -> dict[str, int]:
-        voices = {(speaker_of(post), self.readings[post.id]["stance"]) for post in self.replies}
-        counts = Counter(stance for _, stance in voices)
+        speakers = {(speaker_of(post), self.readings[post.id]["stance"]) for post in self.replies}
+        counts = Counter(stance for _, stance in speakers)
         return {stance: counts[stance] for stance in STANCES}
 
     def evidence(self, stored: list[str]) -> list[dict[str, Any]]:
@@ -132,8 +132,8 @@ class _Posts:
             else heapq.nlargest(N_EVIDENCE, heeded, self.attention.__getitem__)
         )
         words = desk.words_of_posts(self.connection, self.ref, ids)
-        standing = (self.thread.posts[id] for id in ids if id in self.attention)
-        return [self.shown(post, words=words.get(post.id, ())) for post in standing]
+        undeleted = (self.thread.posts[id] for id in ids if id in self.attention)
+        return [self.shown(post, words=words.get(post.id, ())) for post in undeleted]
 
     def conversation(self, layout: Layout, page: int | None) -> dict[str, Any]:
         in_order = (

@@ -44,7 +44,7 @@ def _check_public(server: str) -> None:
     parts = urlsplit(server)
     try:
         found = socket.getaddrinfo(parts.hostname, None) if parts.scheme == "https" else []
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise RumorwatchError(f"There is no server {parts.hostname}.") from None
     if not (found and all(ipaddress.ip_address(entry[4][0]).is_global for entry in found)):
         raise RumorwatchError("The desk fetches only from public servers, over https.")

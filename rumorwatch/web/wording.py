@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from models.scores import MIN_CONFIDENCE, Assessment, Stance, Verdict
-from rumorwatch.terminal import counted
-from rumorwatch.web.shapes import Figures
+from models.conversation.scores import MIN_CONFIDENCE, Assessment, Stance, Verdict
+from rumorwatch.terminal.console import counted
+from rumorwatch.web.responses import Figures
 
 ASSESSMENTS: dict[Assessment, str] = {
     "unsupported_language": "Not assessed: not in English",

@@ -1,1 +1,1 @@
-"""Alerts: the rules, their evaluation on event time, and delivery to webhooks."""
+"""Alerts: the rules, their receivers, and their evaluation on event time."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from models.scores import Point
-from models.thread import Thread
+from models.conversation.scores import Point
+from models.conversation.thread import Thread
 from stream.alerts.crowd import Crowd
+from stream.alerts.rule_state import RuleState, Transition
 from stream.alerts.rules import Rule
-from stream.alerts.watch import Transition, Watch
 
 
 def backtest(
@@ -18,6 +18,6 @@ def backtest(
     return [
         (rule.name, transition.point, transition)
         for rule in rules
-        for transition in Watch(rule, {}).run(crowd, start=0)
+        for transition in RuleState(rule, {}).run(crowd, start=0)
         if transition.point
     ]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, get_args
 
-from models.scores import Assessment
+from models.conversation.scores import Assessment
 from stream.alerts.crowd import COUNTS, FRACTIONS, Metrics
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from models.errors import RumorwatchError
 from stream.alerts.receivers import Receiver
 from stream.alerts.rules import DEFAULT_RULE, Rule
-from stream.validation import describe
+from stream.formats.validation import describe
 
 Entry = TypeVar("Entry", Rule, Receiver)
 
@@ -40,7 +40,9 @@ def load_receivers(path: Path | None, default: Mapping[str, str] | None) -> list
     return receivers
 
 
-def _entries(path: Path | None, table: str, kind: type[Entry]) -> list[Entry]:
+def _entries[Entry: (Rule, Receiver)](
+    path: Path | None, table: str, kind: type[Entry]
+) -> list[Entry]:
     tables = _read(path).get(table, []) if path else []
     if not (isinstance(tables, list) and all(isinstance(fields, dict) for fields in tables)):
         raise RumorwatchError(
@@ -68,7 +70,9 @@ def _read(path: Path) -> dict[str, Any]:
     return document
 
 
-def _validate(kind: type[Entry], fields: Mapping[str, Any], where: str) -> Entry:
+def _validate[Entry: (Rule, Receiver)](
+    kind: type[Entry], fields: Mapping[str, Any], where: str
+) -> Entry:
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
@@ -78,7 +82,7 @@ def _validate(kind: type[Entry], fields: Mapping[str, Any], where: str) -> Entry
         raise RumorwatchError(f"{where}: {cause}.") from None
 
 
-def _refuse_repeats(entries: Sequence[Entry], where: str) -> None:
+def _refuse_repeats[Entry: (Rule, Receiver)](entries: Sequence[Entry], where: str) -> None:
     for name, count in Counter(entry.name for entry in entries).items():
         if count > 1:
             raise RumorwatchError(f'{where} "{name}" is defined twice.')

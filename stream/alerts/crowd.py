@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import islice
 
-from models.scores import STANCES, Point, Probabilities, Stance
-from models.thread import Thread
-from models.voices import speaker_of
+from models.conversation.scores import STANCES, Point, Probabilities, Stance
+from models.conversation.speakers import speaker_of
+from models.conversation.thread import Thread
 
 Metrics = dict[str, int | float | str | None]
 

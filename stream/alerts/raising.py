@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from models.scores import Point
-from models.thread import Thread
-from storage.alerts import AlertChange, Mute
-from storage.rescores import Rescore
+from models.conversation.scores import Point
+from models.conversation.thread import Thread
+from storage.alerts.records import AlertChange, Mute
+from storage.threads.rescores import Rescore
 from stream.alerts.crowd import Crowd
+from stream.alerts.rule_state import RuleState, Transition
 from stream.alerts.rules import DEFAULT_RULE, Rule
-from stream.alerts.watch import Transition, Watch
-from stream.announce import add_message
-from stream.broker import ALERTS_TOPIC
-from stream.messages import AlertMessage, Denial, thread_path
+from stream.formats.messages import AlertMessage, Denial, thread_path
+from stream.runtime.broker import ALERTS_TOPIC
+from stream.scoring.announce import add_message
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Alerting:
 
 
 @dataclass(frozen=True)
-class Raiser:
+class AlertRaiser:
     alerting: Alerting
     mutes: Sequence[Mute]
     rescore: Rescore
@@ -51,9 +51,11 @@ class Raiser:
             start = min(self.rescore.revised_from, n_earlier - 1)
         elif self.rescore.n_appended < len(self.rescore.entries):
             start = n_earlier - 1
-        believed = self.rescore.standing.believed if self.rescore.standing else lambda point: point
+        believed = self.rescore.story.believed if self.rescore.story else lambda point: point
         for name, rule in rules.items():
-            watch = Watch(rule, states.get(name, {}), partial(self._withholding, name), believed)
+            watch = RuleState(
+                rule, states.get(name, {}), partial(self._withholding, name), believed
+            )
             for transition in watch.run(self.crowd, start, n_revised=n_earlier):
                 self._add(name, rule, transition, n_earlier)
             if watch.state:
@@ -65,14 +67,14 @@ class Raiser:
     def _withholding(self, rule: str, point: Point) -> str | None:
         if self._is_muted(rule):
             return "muted"
-        if self.rescore.standing and self.rescore.standing.verdict:
+        if self.rescore.story and self.rescore.story.verdict:
             return "verdict"
         return "old" if self.rescore.scored_at - point.event_time > self.alerting.max_age else None
 
     def _add(
         self, name: str, rule: Rule | None, transition: Transition, n_earlier: int = 0
     ) -> None:
-        point, source, standing = transition.point, self.thread.source, self.rescore.standing
+        point, source, story = transition.point, self.thread.source, self.rescore.story
         web_url = self.alerting.web_url
         denials = self.crowd.best_denials(point) if point else []
         # Appended posts have the last points of the trajectory, and revisions those just before.
@@ -82,8 +84,8 @@ class Raiser:
             None if transition.is_release else ALERTS_TOPIC,
             AlertMessage,
             alert_id=transition.alert_id,
-            story_id=standing and standing.story_id,
-            verdict=standing and standing.verdict,
+            story_id=story and story.story_id,
+            verdict=story and story.verdict,
             status=transition.status,
             rule=name,
             summary=(rule and rule.summary.strip()) or name,

@@ -70,7 +70,7 @@ class Receiver(BaseModel):
             raise ValueError("the URL must be a whole http:// or https:// address")
         try:
             signer = self.signer
-        except (ValueError, EmptyWebhookSecretError):
+        except ValueError, EmptyWebhookSecretError:
             raise ValueError(f"the secret is not base64; {NEW_SECRET}") from None
         if not (signer or self.is_slack):
             raise ValueError(f"a secret is needed to sign its requests; {NEW_SECRET}")

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validat
 
 from stream.alerts.conditions import Condition, parse_condition
 from stream.alerts.crowd import GROWTH_WINDOW, MODEL_METRICS, Metrics
-from stream.durations import parse_duration
+from stream.formats.durations import parse_duration
 
 
 def _parse_name(text: Any) -> str:

@@ -11,13 +11,13 @@ from urllib.parse import urlencode
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
+from models.conversation.post import Post
 from models.errors import InvalidRecord, RumorwatchError
-from models.platforms import bluesky
-from models.post import Post
-from storage import following
-from stream.events import parse_json
-from stream.files.lines import MAX_PAYLOAD_BYTES
-from stream.records import read_items, read_value
+from storage.sources import following
+from stream.formats.events import parse_json
+from stream.formats.files.lines import MAX_PAYLOAD_BYTES
+from stream.formats.platforms import bluesky
+from stream.formats.records import read_items, read_value
 from stream.sources import http
 from stream.sources.failures import Interrupted, Refused, failure_for
 from stream.sources.feed import Feed, usable

@@ -9,14 +9,15 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, Engine
 
+from models.conversation.post import Post, Report
 from models.errors import InvalidRecord, RumorwatchError
-from models.platforms.common import utc
-from models.post import Post, Report
-from storage import following, sources
 from storage.database import SessionLock, transact
-from stream.broker import Publisher
-from stream.replay import publish_reports
-from stream.worker import Periodic, outlasting_outages
+from storage.sources import following
+from storage.sources import state as sources
+from stream.formats.platforms.common import utc
+from stream.runtime.broker import Publisher
+from stream.runtime.loop import Periodic, retry_through_outages
+from stream.sources.replay import publish_reports
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -69,7 +70,7 @@ class Feed:
         """Blocks until Kafka has them."""
         if reports:
             self.expect({report.id for report in reports if isinstance(report, Post)})
-            outlasting_outages(partial(publish_reports, self.publisher, reports))
+            retry_through_outages(partial(publish_reports, self.publisher, reports))
             self.query(sources.update_source, last_event_at=datetime.now(UTC))
             self.n_published += len(reports)
 
@@ -77,7 +78,7 @@ class Feed:
         """All before this position is published. It is saved within a second, or now if asked."""
         self.position |= position
         if self.saving.is_due() or now:
-            if self.lock and not outlasting_outages(self.lock.hold):
+            if self.lock and not retry_through_outages(self.lock.hold):
                 raise RumorwatchError(f"Another `watch` or `track` has taken over {self.name}.")
             self.query(sources.update_source, position=self.position, seen_at=datetime.now(UTC))
         if self.tidying.is_due():
@@ -104,7 +105,7 @@ class Feed:
     def _transact(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return outlasting_outages(lambda: transact(self.engine, work, *args, **kwargs))
+        return retry_through_outages(lambda: transact(self.engine, work, *args, **kwargs))
 
 
 def usable(findings: Iterable[Report | InvalidRecord]) -> list[Report]:

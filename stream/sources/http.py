@@ -49,5 +49,5 @@ class Api:
     def get(self, path: str, **parameters: Any) -> Any:
         try:
             return json.loads(self.request("GET", path, params=parameters).content)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise Interrupted(f"{self.platform} answered with something other than JSON") from None

@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from models.errors import RumorwatchError
 from storage.database import transact
-from storage.sources import update_source
+from storage.sources.state import update_source
 from stream.sources.failures import Backoff, Interrupted
 from stream.sources.feed import Feed
 

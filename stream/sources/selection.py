@@ -4,7 +4,7 @@ import re
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 
-from models.post import AccountDeletion, Post, Report, as_events, merge
+from models.conversation.post import AccountDeletion, Post, Report, as_events, merge
 
 # At 50 posts a second this is half an hour's worth, in about 100 MB.
 MAX_HELD_POSTS = 100_000

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 from kafka import KafkaConsumer, TopicPartition
 
-from rumorwatch.home import Home, find_process
-from rumorwatch.supervisor import Supervisor
+from rumorwatch.services.home import Home, find_process
+from rumorwatch.services.supervisor import Supervisor
 from storage.database import open_database
 
 COMMAND = Path(sys.executable).with_name("rumorwatch")

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from storage.database import open_database
-from stream.schemas import json_schema
+from stream.formats.schemas import json_schema
 from tests.acceptance.running import App, eventually
 from tests.builders import SIEGE, delete, disputed, post, recently, write_events
 from tests.cookbook import DOCS

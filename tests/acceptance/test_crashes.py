@@ -8,8 +8,8 @@ import psutil
 import pytest
 from kafka.errors import KafkaTimeoutError
 
-from rumorwatch.home import is_alive
-from stream import broker
+from rumorwatch.services.home import is_alive
+from stream.runtime import broker
 from tests.acceptance.running import App, eventually
 from tests.builders import conversation, write_events
 from tests.sql import row_counts

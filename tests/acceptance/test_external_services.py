@@ -6,14 +6,14 @@ from click.testing import CliRunner
 from cryptography.hazmat.primitives import serialization
 
 from rumorwatch.cli import main
-from rumorwatch.embedded.kafka import EmbeddedKafka
-from rumorwatch.embedded.postgres import EmbeddedPostgres
-from rumorwatch.home import Home
-from rumorwatch.ports import free_port
+from rumorwatch.services.embedded.kafka import EmbeddedKafka
+from rumorwatch.services.embedded.postgres import EmbeddedPostgres
+from rumorwatch.services.home import Home
+from rumorwatch.services.ports import free_port
+from rumorwatch.services.supervisor import Supervisor
 from rumorwatch.settings import ROLES
-from rumorwatch.supervisor import Supervisor
 from storage.database import open_database
-from stream import backlog
+from stream.runtime import backlog
 from tests.acceptance.running import App, eventually
 from tests.builders import conversation, write_events
 from tests.sql import assert_stored_as_from_scratch
@@ -73,7 +73,7 @@ def pkcs8(key):
     return loaded.private_bytes(*form)
 
 
-def test_two_ingest_and_two_scoring_workers_share_the_work(settings, scorer, tmp_path):
+def test_two_ingest_and_two_scoring_workers_share_the_work(settings, predictor, tmp_path):
     app = App(tmp_path, **settings)
     roles = [app.spawn("run", role) for role in (*ROLES, "ingest", "scorer")]
     try:
@@ -83,7 +83,7 @@ def test_two_ingest_and_two_scoring_workers_share_the_work(settings, scorer, tmp
             app.run("status", "--role", role)
         posts = [post for i in range(20) for post in conversation(f"t{i}", 15, i, hints=False)]
         app.run("replay", write_events(tmp_path / "events.jsonl", posts[::-1]), "--wait")
-        assert_stored_as_from_scratch(open_database(settings["DATABASE_URL"]), scorer, posts)
+        assert_stored_as_from_scratch(open_database(settings["DATABASE_URL"]), predictor, posts)
         eventually(lambda: app.status()["unsent_messages"] == 0)
     finally:
         for role in roles:

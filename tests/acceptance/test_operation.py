@@ -16,7 +16,7 @@ def samples(url):
     return {sample.name: sample.value for family in families for sample in family.samples}
 
 
-def test_monitoring_and_erasing_and_then_a_restore_that_catches_up_from_kafka(tmp_path, scorer):
+def test_monitoring_and_erasing_and_then_a_restore_that_catches_up_from_kafka(tmp_path, predictor):
     early, later = conversation("a", 5), [*conversation("b", 4), delete("a-2")]
     with App(tmp_path, WEB_TOKEN=TOKEN).running() as app:
         url = app.status()["web_url"]
@@ -38,7 +38,7 @@ def test_monitoring_and_erasing_and_then_a_restore_that_catches_up_from_kafka(tm
     assert "Restored 1 thread" in app.run("restore", "backup.zip", "--replace").stderr
     with app.running():
         eventually(lambda: (status := app.status())["threads"] == 2 and not status["lag"])
-        assert_stored_as_from_scratch(app.engine, scorer, [*early, *later, delete("a-4")])
+        assert_stored_as_from_scratch(app.engine, predictor, [*early, *later, delete("a-4")])
 
 
 def test_bench_gives_ratios_and_keeps_away_from_the_users_own_services(tmp_path):

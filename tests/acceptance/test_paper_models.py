@@ -1,7 +1,7 @@
 import random
 
 from tests.acceptance.running import App
-from tests.builders import conversation, edit, scorer_of, write_events
+from tests.builders import conversation, edit, predictor_of, write_events
 from tests.labelled import run, write_pheme
 from tests.sql import assert_stored_as_from_scratch, column
 
@@ -16,8 +16,10 @@ def test_the_pipeline_serves_sta_hitplan_with_akers_stances(tmp_path):
     with App(tmp_path / "app", MODEL=veracity, STANCE_MODEL=stance).running() as app:
         for half in (reports[:18], reports[18:]):
             app.run("replay", write_events(tmp_path / "events.jsonl", half), "--wait")
-        scorer = scorer_of(veracity, stance)
-        assert_stored_as_from_scratch(app.engine, scorer, reports)
-        assert column(app.engine, "SELECT model FROM analytics.threads") == [scorer.models.name] * 2
+        predictor = predictor_of(veracity, stance)
+        assert_stored_as_from_scratch(app.engine, predictor, reports)
+        assert (
+            column(app.engine, "SELECT model FROM analytics.threads") == [predictor.models.name] * 2
+        )
         sql = "SELECT stance FROM analytics.posts WHERE post_id = 's-2'"
         assert column(app.engine, sql) == ["deny"]

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from kafka import KafkaProducer
 
-from rumorwatch.embedded.postgres import INSTALLATION, bundled
-from stream.broker import N_PARTITIONS
-from stream.events import MAX_RECORD_BYTES, format_event
+from rumorwatch.services.embedded.postgres import INSTALLATION, bundled
+from stream.formats.events import MAX_RECORD_BYTES, format_event
+from stream.runtime.broker import N_PARTITIONS
 from tests.acceptance.running import eventually
 from tests.builders import conversation, delete, edit, post, write_events
 from tests.sql import assert_stored_as_from_scratch, column, query, row_counts
@@ -18,13 +18,13 @@ def on(platform, reports):
     return [replace(report, platform=platform) for report in reports]
 
 
-def test_shuffled_events_end_in_the_scores_from_scratch(app, scorer, tmp_path):
+def test_shuffled_events_end_in_the_scores_from_scratch(app, predictor, tmp_path):
     reports = conversation("a", 40, hints=False) + conversation("b", 25, seed=1)
     reports = on("shuffled", [*reports, edit("a-3", "new text"), delete("a-5"), *reports[:9]])
     random.Random(0).shuffle(reports)
     path = write_events(tmp_path / "events.jsonl", reports)
     app.run("replay", path, "--wait")
-    assert_stored_as_from_scratch(app.engine, scorer, reports, "shuffled")
+    assert_stored_as_from_scratch(app.engine, predictor, reports, "shuffled")
 
     before = row_counts(app.engine)
     app.run("replay", path, "--wait")

@@ -11,17 +11,17 @@ from pathlib import Path
 
 import torch
 
-from models.datasets.reading import read_corpus
+from models.conversation.scores import STANCES
+from models.conversation.thread import build_threads
 from models.evaluation.metrics import f1_by_class, measure
 from models.progress import untracked
-from models.scores import STANCES
 from models.streaming.model import Trained
 from models.streaming.network import StreamNetwork
-from models.thread import build_threads
-from models.training.adapting import LabelledThread, Rereader, stance_problem
-from models.training.examples import CPU
-from models.training.readers import Recipe
-from models.training.recipe import builder_for
+from models.streaming.training.adapting import LabelledThread, Rereader, stance_problem
+from models.streaming.training.examples import CPU
+from models.streaming.training.readers import Recipe
+from models.streaming.training.recipe import builder_for
+from stream.formats.datasets.reading import read_corpus
 
 
 def main(covid, work, *news):

@@ -16,15 +16,15 @@ import torch
 
 from models.aker.classifiers import Classifier, Table
 from models.aker.features import profile
-from models.datasets.reading import read_corpus
-from models.evaluation.cases import Labelled
+from models.conversation.scores import STANCES
+from models.datasets.cases import Labelled
 from models.evaluation.harness import Harness
 from models.evaluation.methods import Method, Methods
 from models.evaluation.tasks import Tasks
 from models.options import Options
 from models.progress import untracked
-from models.scores import STANCES
-from rumorwatch.figure_tables import results_table
+from rumorwatch.terminal.figure_tables import results_table
+from stream.formats.datasets.reading import read_corpus
 
 WEKA_JAR = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
 GROUPS = {

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-from models.benchmark.workload import Writer, in_time_order, made_up_threads
-from storage.ingest import store_reports
-from stream.agent import BATCH_SIZE
+from rumorwatch.bench.workload import Writer, in_time_order, made_up_threads
+from storage.threads.ingest import store_reports
+from stream.ingest.agent import BATCH_SIZE
 from tests.acceptance.running import App
 from tests.builders import conversation, write_events
 

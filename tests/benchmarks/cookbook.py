@@ -8,13 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rumorwatch.commands.demo import SAMPLE
-from rumorwatch.embedded.postgres import running_postgres
-from rumorwatch.home import Home
+from rumorwatch.services.embedded.postgres import running_postgres
+from rumorwatch.services.home import Home
 from storage.database import open_database
-from storage.schema import migrate
-from storage.tables import curve, explanations, posts, threads, trajectory
-from stream.inputs import Files
-from tests.builders import edit, scorer_of
+from storage.schema.migrate import migrate
+from storage.schema.tables import curve, explanations, posts, threads, trajectory
+from stream.formats.inputs import Files
+from tests.builders import edit, predictor_of
 from tests.cookbook import RECIPES
 from tests.integration.pipeline import Pipeline
 from tests.sql import column, query
@@ -53,12 +53,12 @@ def seconds(engine, sql):
 
 
 def main():
-    sample, scorer = list(Files([SAMPLE]).read(print)), scorer_of()
+    sample, predictor = list(Files([SAMPLE]).read(print)), predictor_of()
     for spread in ("24 hours", "1 hour"):
         with TemporaryDirectory() as folder, running_postgres(Home(Path(folder))) as postgres:
             engine = open_database(postgres.url)
             migrate(engine)
-            pipeline = Pipeline(engine, scorer)
+            pipeline = Pipeline(engine, predictor)
             pipeline.feed(*sample)
             # So that one thread in four has a flip.
             pipeline.feed(edit("vault", "Happy birthday, my love", platform="fictional"))

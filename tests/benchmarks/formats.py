@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from stream.inputs import Files
-from stream.records import read_value
+from stream.formats.inputs import Files
+from stream.formats.records import read_value
 from stream.sources.selection import Selector, is_reply
 from tests.payloads import X_USER, comment, jetstream, now, status, tweet, x_post
 

@@ -22,20 +22,20 @@ from tokenizers.pre_tokenizers import BertPreTokenizer
 from tokenizers.processors import BertProcessing
 
 from models.architectures import SHIPPED_MODEL
-from models.benchmark.rates import Rates
-from models.benchmark.workload import in_time_order, made_up_threads, sample
-from models.datasets.reading import read_corpus
-from models.encoder import EMBEDDING_PARTS, ENCODER_WIDTH, LAYER_PARTS, token_layer
-from models.files import read_model
+from models.conversation.text import words_of
+from models.conversation.thread import Thread, build_threads
+from models.nn.encoder import EMBEDDING_PARTS, ENCODER_WIDTH, LAYER_PARTS, token_layer
+from models.nn.tokenizer import MAX_TOKENS
 from models.progress import untracked
+from models.saved_model import read_model
 from models.serving import state
 from models.serving.loading import Models
-from models.serving.scorer import Scorer
+from models.serving.predictor import Predictor
 from models.streaming.model import Trained
 from models.streaming.serving import StreamModel
-from models.text import words_of
-from models.thread import Thread, build_threads
-from models.tokenizer import MAX_TOKENS
+from rumorwatch.bench.rates import Rates
+from rumorwatch.bench.workload import in_time_order, made_up_threads, sample
+from stream.formats.datasets.reading import read_corpus
 
 N_LAYERS = 6
 TOLERANCE = 1e-4
@@ -65,36 +65,36 @@ def write_random_encoder(folder, threads):
     tokenizer.save(folder / "tokenizer.json")
 
 
-def scorer_on(device, encoder):
+def predictor_on(device, encoder):
     saved = read_model(SHIPPED_MODEL)
     saved.config["encoder"] = str(encoder.resolve())
     model = StreamModel(Trained.restore(saved), device)
-    return Scorer(Models("the default model", model, model, device))
+    return Predictor(Models("the default model", model, model, device))
 
 
-def scores(scorer, threads):
-    states = [scorer.new_state(Thread(t.platform, t.id, t.timeline)) for t in threads]
-    scorer.catch_up(states)
+def scores(predictor, threads):
+    states = [predictor.new_state(Thread(t.platform, t.id, t.timeline)) for t in threads]
+    predictor.catch_up(states)
     return np.array([point.probabilities for each in states for point in each.curve()])
 
 
-def check(scorer, encoder, threads):
-    expected = scores(scorer_on(torch.device("cpu"), encoder), threads)
+def check(predictor, encoder, threads):
+    expected = scores(predictor_on(torch.device("cpu"), encoder), threads)
 
     def compare(name):
-        difference = abs(scores(scorer, threads) - expected).max()
-        print(f"{name}: batches of {scorer.batch_size:,}, at most {difference:.1e} from the CPU")
+        difference = abs(scores(predictor, threads) - expected).max()
+        print(f"{name}: batches of {predictor.batch_size:,}, at most {difference:.1e} from the CPU")
         assert difference < TOLERANCE
 
     compare("As it is")
-    if scorer.models.device.type == "cuda":
-        batch_size, total = scorer.batch_size, torch.cuda.mem_get_info()[1]
+    if predictor.models.device.type == "cuda":
+        batch_size, total = predictor.batch_size, torch.cuda.mem_get_info()[1]
         torch.cuda.empty_cache()
         allowed = torch.cuda.memory_reserved() + SPARE_BYTES
         torch.cuda.set_per_process_memory_fraction(allowed / total)
         compare("Short of memory")
         torch.cuda.set_per_process_memory_fraction(1.0)
-        scorer.batch_size = batch_size
+        predictor.batch_size = batch_size
 
 
 def main():
@@ -106,7 +106,7 @@ def main():
     given = parser.parse_args()
     if not importlib.util.find_spec("py3langid"):
         print("There is no py3langid, so telling the sources' language is left out.")
-        state.is_readable = lambda source: True
+        state.is_english = lambda source: True
     if given.data:
         posts = read_corpus([given.data], print, untracked).posts
         threads = sample([t for t in build_threads(posts) if t.source], given.posts)
@@ -115,9 +115,9 @@ def main():
     with TemporaryDirectory() as folder:
         if not (encoder := given.encoder):
             write_random_encoder(encoder := Path(folder), threads)
-        scorer = scorer_on(given.device, encoder)
-        check(scorer, encoder, sample(threads, 5000))
-        for figure in Rates(threads, scorer).figures():
+        predictor = predictor_on(given.device, encoder)
+        check(predictor, encoder, sample(threads, 5000))
+        for figure in Rates(threads, predictor).figures():
             print(figure)
 
 

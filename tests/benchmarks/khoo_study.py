@@ -11,14 +11,14 @@ from pathlib import Path
 
 import torch
 
-from models.datasets.reading import read_corpus
-from models.evaluation.cases import Labelled
+from models.datasets.cases import Labelled
 from models.evaluation.harness import Harness
 from models.evaluation.methods import Methods
 from models.evaluation.tasks import Tasks
 from models.options import Options
 from models.progress import untracked
-from rumorwatch.figure_tables import results_table
+from rumorwatch.terminal.figure_tables import results_table
+from stream.formats.datasets.reading import read_corpus
 
 MODEL = "sta-plan+time"
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from models.benchmark.workload import in_time_order
+from rumorwatch.bench.workload import in_time_order
 from rumorwatch.commands.bench import threads_from
-from tests.builders import scorer_of
+from tests.builders import predictor_of
 from tests.chaos import faults
 from tests.chaos.run import MAX_RECOVERY_S, check, inflict
 from tests.chaos.stage import staging
@@ -60,7 +60,7 @@ def main(given, folder):
             for number, (name, seconds) in enumerate(inflict(stage, schedule), 1):
                 print(f"{number:>4} {name:<30} back in {seconds:4.1f} s", flush=True)
                 times[name].append(seconds)
-            check(stage, scorer_of())
+            check(stage, predictor_of())
             print(f"Nothing is lost or doubled: {row_counts(stage.app.engine)}")
             print(f"{len(stage.inbox.alerts):,} alerts were delivered.")
     finally:

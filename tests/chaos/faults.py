@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import psutil
 
-from rumorwatch.home import is_alive
-from storage.ingest import lock_platform
-from stream.broker import SESSION_TIMEOUT_S
+from rumorwatch.services.home import is_alive
+from storage.threads.ingest import lock_platform
+from stream.runtime.broker import SESSION_TIMEOUT_S
 from tests.acceptance.running import eventually
 from tests.chaos.stage import PLATFORM, STALL_TIMEOUT_S, WORKERS
 from tests.sql import column, query

@@ -3,8 +3,8 @@
 import time
 from collections import defaultdict
 
-from models.thread import build_threads
-from stream.broker import ALERTS_TOPIC, SCORES_TOPIC
+from models.conversation.thread import build_threads
+from stream.runtime.broker import ALERTS_TOPIC, SCORES_TOPIC
 from tests.chaos.stage import ALERT_AT_POSTS, PLATFORM
 from tests.sql import assert_stored_as_from_scratch, column, query
 
@@ -30,10 +30,10 @@ def inflict(stage, faults):
         yield fault.__name__, time.monotonic() - ended
 
 
-def check(stage, scorer):
+def check(stage, predictor):
     """Scoring the same events from scratch gives what an undisturbed run does."""
     engine = stage.app.engine
-    assert_stored_as_from_scratch(engine, scorer, stage.published, PLATFORM)
+    assert_stored_as_from_scratch(engine, predictor, stage.published, PLATFORM)
     assert query(engine, COUNTED_TWICE) == []
     assert column(engine, "SELECT reason FROM analytics.dead_letters") == []
     _check_messages(stage)

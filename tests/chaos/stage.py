@@ -12,14 +12,14 @@ from pathlib import Path
 from kafka.errors import KafkaError
 from sqlalchemy.exc import DBAPIError
 
-from models.benchmark.workload import copies
+from models.conversation.post import Post
 from models.errors import RumorwatchError
-from models.post import Post
-from rumorwatch.home import find_process
+from rumorwatch.bench.workload import copies
+from rumorwatch.services.home import find_process
 from storage.database import transact
-from storage.health import local_workers
-from stream.broker import N_PARTITIONS, Broker, Publisher, ingest_lag, partition_of
-from stream.replay import publish_reports
+from storage.reading.health import local_workers
+from stream.runtime.broker import N_PARTITIONS, Broker, Publisher, ingest_lag, partition_of
+from stream.sources.replay import publish_reports
 from tests.acceptance.running import App
 from tests.builders import post
 from tests.servers import SECRET, receiving

@@ -1,6 +1,6 @@
 import pytest
 
-from models.benchmark.workload import in_time_order, made_up_threads
+from rumorwatch.bench.workload import in_time_order, made_up_threads
 from rumorwatch.commands.bench import threads_from
 from tests.chaos import faults
 from tests.chaos.run import check, inflict
@@ -25,14 +25,14 @@ def posts(request):
     return in_time_order(threads_from([data], None))
 
 
-def test_a_short_schedule_of_faults_loses_and_doubles_nothing(tmp_path, posts, scorer):
+def test_a_short_schedule_of_faults_loses_and_doubles_nothing(tmp_path, posts, predictor):
     with staging(tmp_path, posts, seed=0) as stage:
         list(inflict(stage, SHORT_SCHEDULE))
-        check(stage, scorer)
+        check(stage, predictor)
 
 
-def test_the_check_fails_if_records_are_acknowledged_before_the_commit(tmp_path, posts, scorer):
+def test_the_check_fails_if_records_are_acknowledged_before_the_commit(tmp_path, posts, predictor):
     with staging(tmp_path, posts, seed=0, acknowledge_early=True) as stage:
         list(inflict(stage, SHORT_SCHEDULE[:1]))
         with pytest.raises(AssertionError, match="the posts differ"):
-            check(stage, scorer)
+            check(stage, predictor)

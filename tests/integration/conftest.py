@@ -5,10 +5,10 @@ from click.testing import CliRunner
 from sqlalchemy import text
 
 from rumorwatch.cli import main
-from rumorwatch.embedded.postgres import running_postgres
-from rumorwatch.home import Home
+from rumorwatch.services.embedded.postgres import running_postgres
+from rumorwatch.services.home import Home
 from storage.database import open_database
-from storage.schema import migrate
+from storage.schema.migrate import migrate
 from tests.integration.pipeline import Pipeline
 
 database_numbers = count()
@@ -40,8 +40,8 @@ def engine(empty_database):
 
 
 @pytest.fixture
-def pipeline(engine, scorer):
-    return Pipeline(engine, scorer)
+def pipeline(engine, predictor):
+    return Pipeline(engine, predictor)
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import uvicorn
 
-from rumorwatch.ports import LOOPBACK, listening
+from rumorwatch.services.ports import LOOPBACK, listening
 from rumorwatch.settings import Settings
-from rumorwatch.web.address import Address
+from rumorwatch.web.access.address import Address
 from rumorwatch.web.app import make_app
 
 

@@ -1,27 +1,27 @@
 """The two transactions of the pipeline, driven by hand."""
 
-from storage.changes import due_threads
 from storage.database import transact
-from storage.ingest import store_reports
+from storage.threads.changes import due_threads
+from storage.threads.ingest import store_reports
 from stream.alerts.raising import Alerting
-from stream.model_in_use import ModelInUse
-from tests.builders import scorer_of
+from stream.scoring.model_in_use import ModelInUse
+from tests.builders import predictor_of
 
 
 class Pipeline:
-    def __init__(self, engine, scorer):
-        self.engine, self.scorer, self.alerting = engine, scorer, Alerting()
+    def __init__(self, engine, predictor):
+        self.engine, self.predictor, self.alerting = engine, predictor, Alerting()
         self.restart_scorer()
 
     def restart_scorer(self):
         self.in_use = ModelInUse(self.engine, self._load, self.alerting)
 
     @property
-    def rescorer(self):
-        return self.in_use.rescorer
+    def updater(self):
+        return self.in_use.updater
 
     def _load(self, version):
-        return scorer_of(version) if version else self.scorer
+        return predictor_of(version) if version else self.predictor
 
     def store(self, *reports):
         return transact(self.engine, store_reports, reports)
@@ -30,8 +30,8 @@ class Pipeline:
         self.in_use.keep_up()
         unfinished = []
         while due := [*dict.fromkeys(unfinished + transact(self.engine, due_threads))]:
-            unfinished = self.rescorer.run_round(due)
-        self.rescorer.keeper.catch_up()
+            unfinished = self.updater.run_round(due)
+        self.updater.keeper.catch_up()
 
     def feed(self, *reports):
         self.store(*reports)

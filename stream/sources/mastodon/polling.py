@@ -5,10 +5,10 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from models.conversation.post import Post
 from models.errors import MALFORMED
-from models.platforms.common import utc
-from models.post import Post
-from storage import following
+from storage.sources import following
+from stream.formats.platforms.common import utc
 from stream.sources.failures import Refused
 from stream.sources.feed import Feed
 from stream.sources.mastodon.server import Server
@@ -73,7 +73,7 @@ class Poller:
     def _take_replies(self, id: str, statuses: list[Any]) -> list[datetime]:
         """Publish what is new among a conversation's replies, and return when they were written."""
         now, posts = datetime.now(UTC), self.server.read(statuses, root_id=id)
-        held = set(self.feed.query(following.standing_posts, "mastodon", id))
+        held = set(self.feed.query(following.undeleted_posts, "mastodon", id))
         self.feed.publish([post for post in posts if post.id not in held or post.edited_at])
         if len(statuses) >= MAX_DESCENDANTS[bool(self.server.token)]:
             reason = f"{self.server.host} gives only the first {len(statuses)} replies to {id}"

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from models.conversation.post import Post, Report
 from models.errors import MALFORMED, RumorwatchError
-from models.platforms import mastodon
-from models.post import Post, Report
-from stream.records import read_items
+from stream.formats.platforms import mastodon
+from stream.formats.records import read_items
 from stream.sources import http
 from stream.sources.failures import Interrupted, Refused
 from stream.sources.feed import usable

@@ -5,9 +5,9 @@ from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any, NoReturn
 
+from models.conversation.post import Post
 from models.errors import MALFORMED, RumorwatchError
-from models.platforms.common import utc
-from models.post import Post
+from stream.formats.platforms.common import utc
 from stream.sources.failures import Interrupted
 from stream.sources.feed import Feed
 from stream.sources.mastodon import polling

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from models.platforms.common import utc
-from storage import following
-from stream.files.lines import MAX_PAYLOAD_BYTES
-from stream.records import read_record
+from storage.sources import following
+from stream.formats.files.lines import MAX_PAYLOAD_BYTES
+from stream.formats.platforms.common import utc
+from stream.formats.records import read_record
 from stream.sources import http
 from stream.sources.failures import Interrupted, Refused
 from stream.sources.feed import Feed, usable
@@ -41,7 +41,7 @@ class ComplianceCheck:
             raise Interrupted(reason, asked_wait_s=3600) from error
 
     def _start(self, now: datetime) -> None:
-        if ids := self.feed.query(following.standing_posts, "x"):
+        if ids := self.feed.query(following.undeleted_posts, "x"):
             job = self.client.call(self.client.rest.create_compliance_job, "tweets")["data"]
             # These addresses are signed, and on another host, which must not get the token.
             upload = http.Api("X", job["upload_url"])

@@ -7,9 +7,9 @@ from uuid import uuid4
 from tweepy import StreamRule
 
 from models.errors import RumorwatchError
-from storage import following
+from storage.sources import following
 from stream.sources.feed import Feed
-from stream.sources.x import intake
+from stream.sources.x import daily_cap as intake
 from stream.sources.x.client import XClient
 from stream.sources.x.queries import plan_rules
 

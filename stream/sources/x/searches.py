@@ -5,10 +5,10 @@ from collections.abc import Iterable, Set
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from models.platforms.common import utc
-from storage import following
+from storage.sources import following
+from stream.formats.platforms.common import utc
 from stream.sources.failures import Refused
-from stream.sources.x import intake
+from stream.sources.x import daily_cap as intake
 from stream.sources.x.client import FIELDS, XClient
 from stream.sources.x.queries import MAX_SEARCH_CHARACTERS, conversation_queries, term_queries
 
@@ -24,7 +24,7 @@ class Searches:
     # X allows 450 in 15 minutes.
     INTERVAL_S = 2.5
 
-    def __init__(self, client: XClient, taker: intake.Intake) -> None:
+    def __init__(self, client: XClient, taker: intake.DailyCap) -> None:
         self.client = client
         self.intake = taker
         self.feed = taker.feed

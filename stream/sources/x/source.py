@@ -6,17 +6,18 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
 
 from models.errors import MALFORMED, InvalidRecord, RumorwatchError
-from models.platforms.common import utc
-from storage import following, sources
-from stream.events import parse_json
-from stream.files.lines import MAX_PAYLOAD_BYTES
+from storage.sources import following
+from storage.sources import state as sources
+from stream.formats.events import parse_json
+from stream.formats.files.lines import MAX_PAYLOAD_BYTES
+from stream.formats.platforms.common import utc
 from stream.sources.failures import Interrupted
 from stream.sources.feed import Feed
 from stream.sources.running import Chore
-from stream.sources.x import intake
+from stream.sources.x import daily_cap as intake
 from stream.sources.x.client import FIELDS, XClient
 from stream.sources.x.compliance import ComplianceCheck
-from stream.sources.x.intake import CapReached, Intake
+from stream.sources.x.daily_cap import CapReached, DailyCap
 from stream.sources.x.rules import Rules
 from stream.sources.x.searches import Searches
 
@@ -27,7 +28,7 @@ class XSource:
     def __init__(self, feed: Feed, terms: list[str], client: XClient, daily_cap: int) -> None:
         self.feed = feed
         self.client = client
-        self.intake = Intake(feed, daily_cap)
+        self.intake = DailyCap(feed, daily_cap)
         self.rules = Rules(feed, client, terms)
         self.searches = Searches(client, self.intake)
         self.compliance = Chore(ComplianceCheck(feed, client).step, ComplianceCheck.INTERVAL_S)

@@ -5,7 +5,7 @@ import pytest
 from stream.sources import failures, http
 from stream.sources.mastodon import polling
 from stream.sources.mastodon import source as mastodon
-from stream.sources.x import compliance, intake
+from stream.sources.x import compliance, daily_cap
 from stream.sources.x.rules import Rules
 from stream.sources.x.searches import Searches
 from tests.acceptance.running import App
@@ -29,7 +29,7 @@ def hurried(monkeypatch, app):
         failures.Backoff: {"MAX_WAIT_S": 0.1},
         Rules: {"INTERVAL_S": 0},
         Searches: {"INTERVAL_S": 0},
-        intake: {"SETTLING": timedelta(seconds=1.5)},
+        daily_cap: {"SETTLING": timedelta(seconds=1.5)},
         compliance.ComplianceCheck: {"INTERVAL_S": 0.2},
         mastodon: {"TIMELINE_INTERVAL_S": 0.1},
         polling: {"REQUEST_INTERVAL_S": 0.01, "SOONEST": moment},

@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import closing, contextmanager, suppress
 
-from stream.broker import Broker, Publisher
+from stream.runtime.broker import Broker, Publisher
 from stream.sources import feed
 from stream.sources.running import keep_listening
 from tests.acceptance.running import App, eventually

@@ -3,11 +3,8 @@ from contextlib import closing
 
 from kafka import KafkaProducer
 
-from stream.broker import POSTS_TOPIC
-from tests.acceptance.sources.listening import (
-    wait_for,
-    with_settings,
-)
+from stream.runtime.broker import POSTS_TOPIC
+from tests.acceptance.sources.listening import wait_for, with_settings
 from tests.payloads import comment, jetstream, status, uri, x_post
 from tests.platforms.mastodon import Mastodon
 from tests.platforms.x import X

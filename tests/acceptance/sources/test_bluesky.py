@@ -9,7 +9,7 @@ import pytest
 import requests
 from kafka.errors import MessageSizeTooLargeError
 
-from stream.broker import Broker, Publisher
+from stream.runtime.broker import Broker, Publisher
 from stream.sources import bluesky, feed
 from stream.sources.running import keep_listening
 from stream.sources.selection import having_terms, is_reply

@@ -5,7 +5,7 @@ import pytest
 
 from stream.sources import feed
 from stream.sources.running import keep_listening
-from stream.sources.x import compliance, intake
+from stream.sources.x import compliance, daily_cap
 from stream.sources.x import source as x
 from stream.sources.x.client import XClient
 from tests.acceptance.running import eventually
@@ -65,7 +65,7 @@ def test_x_through_outages_with_rules_searches_edits_and_deletions(app, monkeypa
         with listening(app, "x", x_source(server), server):
             wait_for(app, "100", [*texts, "while stopped"])
             wait_for(app, "200", ["another dam"])
-            monkeypatch.setattr(intake, "QUIET", timedelta(0))
+            monkeypatch.setattr(daily_cap, "QUIET", timedelta(0))
             eventually(lambda: len(server.rules) == 2, 20)
         assert {token for path, _, token in server.requests if path.endswith("load")} == {None}
         assert {"100", "102"} <= set(server.uploaded)

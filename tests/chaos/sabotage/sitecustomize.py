@@ -38,7 +38,7 @@ def drop_connections_when_told():
 
 
 def sabotage_parser():
-    from stream import records
+    from stream.formats import records
 
     read_record = records.read_record
 
@@ -52,25 +52,25 @@ def sabotage_parser():
 
 
 def sabotage_model():
-    from models.serving.scorer import Scorer
+    from models.serving.predictor import Predictor
 
-    read_posts = Scorer.read
+    read_posts = Predictor.read
 
-    def read(scorer, posts):
+    def read(predictor, posts):
         hang_if_told("scorer")
         for text in (post.text for _, post in posts if POISON in post.text):
             if (FLAGS / "model-dies").exists():
                 os.kill(os.getpid(), signal.SIGKILL)
             if (FLAGS / "model-raises").exists():
                 raise RuntimeError(text)
-        read_posts(scorer, posts)
+        read_posts(predictor, posts)
 
-    Scorer.read = read
+    Predictor.read = read
 
 
 def acknowledge_before_the_commit():
     """The agent's own source, with those two steps swapped."""
-    spec = importlib.util.find_spec("stream.agent")
+    spec = importlib.util.find_spec("stream.ingest.agent")
     lines = Path(spec.origin).read_text().splitlines()
     [at] = [number for number, line in enumerate(lines) if "await stream.ack(" in line]
     assert "to_thread(handle" in lines[at - 2]

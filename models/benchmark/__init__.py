@@ -1,1 +1,0 @@
-"""Timing the models beside the paper's way of rescoring. Nothing here needs Kafka or Postgres."""

@@ -1,0 +1,36 @@
+"""Whether the models can read a claim. They know English only."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any
+
+from models.conversation.post import Post
+from models.conversation.text import without_addresses, words_of
+
+# English, and the tags that platforms put on posts with no language of their own.
+ENGLISH_TAGS = {"en", "eng", "und", "zxx", "art", "qam", "qct", "qht", "qme", "qst"}
+# The identifier is believed only on this many words, and only when it all but rules English out.
+MIN_WORDS = 4
+MIN_CHANCE_OF_ENGLISH = 0.002
+
+
+def is_english(source: Post) -> bool:
+    """Whether the claim looks like English, by its language tag, its script and its words."""
+    tag = (source.lang or "und").lower().replace("_", "-").split("-")[0]
+    text = without_addresses(source.text)[:500]
+    letters = [char for char in unicodedata.normalize("NFKD", text) if char.isalpha()]
+    if tag not in ENGLISH_TAGS or 2 * sum(map(str.isascii, letters)) < len(letters):
+        return False
+    words = list(dict.fromkeys(words_of(re.sub(r"#\w+|\d", " ", text))))
+    return bool(
+        len(words) < MIN_WORDS
+        or dict(_identifier().rank(" ".join(words)))["en"] >= MIN_CHANCE_OF_ENGLISH
+    )
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

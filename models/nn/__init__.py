@@ -1,0 +1,1 @@
+"""The parts that the networks share: the text encoder, attention, and devices."""

@@ -1,0 +1,1 @@
+"""Measuring a trained model on unseen events, for its model card."""

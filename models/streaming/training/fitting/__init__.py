@@ -1,0 +1,1 @@
+"""Tools for fitting: class weights, the optimizer and calibration."""

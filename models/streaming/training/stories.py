@@ -1,0 +1,158 @@
+"""Following an event's threads in time order as the scorer does, and fitting stories on that."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from models.claims.claim import Claim, comparable
+from models.claims.grouping import ClaimIndex, affinities, choose_story
+from models.claims.pooling import N_CLAIMS_WEIGHED, Judged, Member, precedents, summed, terms
+from models.claims.settings import Grouping, StorySettings
+from models.conversation.scores import VERACITIES, Probabilities, Verdict
+from models.conversation.speakers import speaker_of
+from models.streaming.training.examples import Example
+from models.streaming.training.fitting.balance import evening_out
+from models.streaming.training.fitting.calibration import fit_weights
+
+THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55)
+PAIRS_PER_CLAIM = 30
+SHARE_JUDGED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A labelled thread with what a model said of it after each post."""
+
+    example: Example
+    vector: NDArray[np.float32]
+    # [posts, 4], as in Probabilities.
+    curve: NDArray[np.float64]
+    salience: NDArray[np.float32]
+
+    @cached_property
+    def claim(self) -> Claim:
+        source = self.example.thread.timeline[0]
+        return Claim.of(source.text, source.created_at, comparable(source, self.vector))
+
+    @cached_property
+    def times(self) -> NDArray[np.float64]:
+        return np.maximum.accumulate(
+            [p.created_at.timestamp() for p in self.example.thread.timeline]
+        )
+
+    @property
+    def verdict(self) -> Verdict:
+        return VERACITIES[self.example.veracity] if self.example.is_rumor else "not_rumor"
+
+    def position_at(self, time: float) -> int:
+        return int(self.times.searchsorted(time, side="right")) - 1
+
+    def member_at(self, time: float) -> Member:
+        shares = self.curve[self.position_at(time)].tolist()
+        return Member(speaker_of(self.example.thread.timeline[0]), Probabilities(*shares))
+
+
+class InStory(NamedTuple):
+    """A thread, and what its story knew when the thread's last post was written."""
+
+    thread: Scored
+    members: list[Member]
+    precedents: NDArray[np.float64]
+
+
+class Event:
+    """The threads of one event, rumors or not, in the order in which they began."""
+
+    def __init__(self, threads: Iterable[Scored], grouping: Grouping) -> None:
+        self.threads = sorted(threads, key=lambda thread: thread.times[0])
+        self.neighbors: list[list[tuple[int, float]]] = []
+        index = ClaimIndex()
+        for number, thread in enumerate(self.threads):
+            near = index.near(thread.claim.vector)
+            alike = affinities(thread.claim, (self.threads[i].claim for i in near), grouping)
+            self.neighbors.append(list(zip(near, alike, strict=True)))
+            index.add(number, thread.claim.vector)
+
+    def stories(self, threshold: float) -> dict[Scored, Scored]:
+        """The first thread of each thread's story."""
+        firsts: list[int] = []
+        for near in self.neighbors:
+            story = choose_story(((firsts[i], affinity) for i, affinity in near), threshold)
+            firsts.append(len(firsts) if story is None else story)
+        return {thread: self.threads[i] for thread, i in zip(self.threads, firsts, strict=True)}
+
+    def follow(self, threshold: float, share_judged: float, seed: int) -> Iterator[InStory]:
+        """A random share of the threads get verdicts, known to later ones. Yields the rest."""
+        stories, members = self.stories(threshold), defaultdict(list)
+        for thread, story in stories.items():
+            members[story].append(thread)
+        chance, judged = random.Random(f"{seed} {self.threads[0].example.event}"), []
+        for thread, story in stories.items():
+            if chance.random() < share_judged:
+                judged.append(Judged(thread.claim, thread.verdict))
+                continue
+            now = thread.times[-1]
+            known = [member for member in members[story] if member.times[0] <= now]
+            counts = precedents([member.claim for member in known[-N_CLAIMS_WEIGHED:]], judged)
+            yield InStory(thread, [member.member_at(now) for member in known], counts)
+
+
+def by_event(threads: Iterable[Scored]) -> list[list[Scored]]:
+    in_order = sorted(threads, key=lambda thread: thread.example.event)
+    return [list(own) for _, own in groupby(in_order, lambda thread: thread.example.event)]
+
+
+def b_cubed(stories: dict[Scored, Hashable]) -> dict[str, float]:
+    """Against the labelled stories, over the threads that have one."""
+    pairs = [(s, (t.example.event, t.example.story)) for t, s in stories.items() if t.example.story]
+    shared, (ours, theirs) = Counter(pairs), map(Counter, zip(*pairs, strict=True))
+    precision = sum(shared[pair] / ours[pair[0]] for pair in pairs) / len(pairs)
+    recall = sum(shared[pair] / theirs[pair[1]] for pair in pairs) / len(pairs)
+    f1 = 2 * precision * recall / (precision + recall)
+    return {"f1": f1, "precision": precision, "recall": recall}
+
+
+def all_stories(events: Iterable[Event], threshold: float) -> dict[Scored, Hashable]:
+    return {thread: s for event in events for thread, s in event.stories(threshold).items()}
+
+
+def fit_stories(threads: Sequence[Scored], seed: int) -> StorySettings | None:
+    """The threads' scores must come from models that did not see their events."""
+    if not (grouping := _fit_likeness(threads)):
+        return None
+    events = [Event(own, grouping) for own in by_event(threads)]
+    threshold = max(THRESHOLDS, key=lambda tried: b_cubed(all_stories(events, tried))["f1"])
+    cases = [case for event in events for case in event.follow(threshold, SHARE_JUDGED, seed)]
+    heads = (_fit_precedents(head, cases) for head in (0, 1))
+    return StorySettings(replace(grouping, threshold=threshold), *heads)
+
+
+def _fit_likeness(threads: Sequence[Scored]) -> Grouping | None:
+    chance, comparisons, is_same = random.Random(0), [], []
+    for labelled in by_event(thread for thread in threads if thread.example.story):
+        for thread in labelled:
+            others = [o for o in chance.choices(labelled, k=PAIRS_PER_CLAIM) if o is not thread]
+            comparisons += [thread.claim.compared_with(other.claim) for other in others]
+            is_same += [thread.example.story == other.example.story for other in others]
+    if len(set(is_same)) < 2:
+        return None
+    fitted = LogisticRegression(C=10, max_iter=300).fit(comparisons, is_same)
+    return Grouping(np.append(fitted.coef_, fitted.intercept_).round(3).tolist(), threshold=0)
+
+
+def _fit_precedents(head: int, cases: Sequence[InStory]) -> list[float]:
+    cases = [case for case in cases if case.thread.example.is_rumor or not head]
+    examples = [case.thread.example for case in cases]
+    labels = np.array([e.veracity if head else int(bool(e.is_rumor)) for e in examples])
+    by_case = (terms(summed(case.members), case.precedents)[head] for case in cases)
+    means, counts = map(np.array, zip(*by_case, strict=True))
+    weights = evening_out([example.event for example in examples])
+    return fit_weights(counts, labels, weights, means, least=[0] * counts.shape[2])

@@ -1,0 +1,1 @@
+"""Starting, finding and supervising Kafka, Postgres and the workers."""

@@ -1,0 +1,28 @@
+"""A home that lasts for one demo or benchmark."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from models.errors import RumorwatchError
+from rumorwatch.services.embedded.postgres import EmbeddedPostgres
+from rumorwatch.services.home import Home
+from rumorwatch.services.supervisor import Supervisor
+from rumorwatch.settings import cache_folder
+
+
+@contextmanager
+def temporary_home() -> Iterator[Path]:
+    """Also clears away the homes of runs that were killed, and what still runs in them."""
+    homes = Home(cache_folder().resolve()).folder("demos")
+    for home in map(Home, homes.iterdir()):
+        with suppress(RumorwatchError):
+            if home.read("processes"):
+                with home.claimed():
+                    Supervisor(home).stop_all()
+                    EmbeddedPostgres(home).clean_up()
+                    shutil.rmtree(home.path)
+    with TemporaryDirectory(dir=homes) as folder:
+        yield Path(folder)

@@ -1,0 +1,1 @@
+"""Output for people: text, tables, progress bars and plots."""

@@ -1,0 +1,1 @@
+"""Where the desk listens, and who may use it."""

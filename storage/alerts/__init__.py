@@ -1,0 +1,1 @@
+"""Storing alerts and mutes, and the queue of each webhook receiver."""

@@ -1,0 +1,1 @@
+"""Queries for the desk, the command line and health checks."""

@@ -1,0 +1,150 @@
+"""Reading threads and alerts back for people, through the same views that analysts use."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, RowMapping, text
+
+from models.conversation.text import storable
+from models.conversation.thread import Thread, ThreadRef
+from models.errors import NotFound, RumorwatchError
+from storage.threads.changes import posts_of
+
+IN_THREAD = "WHERE platform = :platform AND thread_id = :thread_id"
+
+
+@dataclass(frozen=True)
+class ThreadReport:
+    thread: Thread
+    # None for a thread that is retired or not scored yet.
+    score: RowMapping | None
+    verdict: RowMapping | None
+    stances: dict[str, str | None]
+    trajectory: Sequence[RowMapping]
+    evidence: Sequence[RowMapping]
+
+
+@dataclass(frozen=True)
+class StoryReport:
+    # None until a scorer has pooled its threads.
+    story: RowMapping | None
+    verdict: RowMapping | None
+    threads: Sequence[RowMapping]
+
+
+def story_number(name: str) -> int | None:
+    match = re.fullmatch(r"story/([0-9]{1,18})", name)
+    return match and int(match[1])
+
+
+def find_thread(connection: Connection, name: str) -> ThreadRef:
+    return find_post(connection, name)[0]
+
+
+def find_post(connection: Connection, name: str) -> tuple[ThreadRef, str]:
+    """The thread and the id of the post with this id, or this platform/id."""
+    platform, _, id = storable(name).partition("/")
+    posts = "SELECT platform, thread_id, id FROM rumorwatch.posts WHERE arrived AND id = :id"
+    rows = rows_of(
+        connection, f"{posts} AND platform = :platform", platform=platform.lower(), id=id
+    )
+    rows = rows or rows_of(connection, posts, id=storable(name))
+    found = sorted((ThreadRef(row["platform"], row["thread_id"]), row["id"]) for row in rows)
+    if not found:
+        raise NotFound(f"There is no post {name}; `rumorwatch show` lists the latest threads.")
+    if len(found) > 1:
+        names = ", ".join(f"{thread.platform}/{id}" for thread, id in found)
+        raise RumorwatchError(f"Several platforms have a post {name}; name one of {names}.")
+    return found[0]
+
+
+def latest_threads(connection: Connection, limit: int) -> Sequence[RowMapping]:
+    return rows_of(
+        connection,
+        "SELECT * FROM analytics.threads ORDER BY scored_at DESC LIMIT :limit",
+        limit=limit,
+    )
+
+
+def latest_stories(connection: Connection, limit: int) -> Sequence[RowMapping]:
+    query = "SELECT * FROM analytics.stories ORDER BY event_time DESC, story_id LIMIT :limit"
+    return rows_of(connection, query, limit=limit)
+
+
+def story_report(connection: Connection, story_id: int, limit: int | None = None) -> StoryReport:
+    def rows(view: str, order: str = "") -> Sequence[RowMapping]:
+        query = f"SELECT * FROM analytics.{view} WHERE story_id = :id {order}"
+        return rows_of(connection, query, id=story_id, limit=limit)
+
+    story = next(iter(rows("stories")), None)
+    threads = rows("threads", "ORDER BY n_posts DESC, thread_id LIMIT :limit")
+    return StoryReport(story, verdict_of(connection, story), threads)
+
+
+def points_after(connection: Connection, ref: ThreadRef, seq: int) -> Sequence[RowMapping]:
+    query = f"""
+        SELECT t.*, p.text, p.stance FROM analytics.trajectory t
+        LEFT JOIN analytics.posts p USING (platform, thread_id, post_id)
+        {IN_THREAD} AND seq > :seq ORDER BY seq
+    """
+    return rows_of(connection, query, **ref._asdict(), seq=seq)
+
+
+def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
+    def rows(query: str) -> Sequence[RowMapping]:
+        return rows_of(connection, query, **ref._asdict())
+
+    score = thread_score(connection, ref)
+    stances = rows(f"SELECT post_id, stance FROM analytics.posts {IN_THREAD}")
+    return ThreadReport(
+        thread=Thread(*ref, posts_of(connection, ref)),
+        score=score,
+        verdict=verdict_of(connection, score),
+        stances={row["post_id"]: row["stance"] for row in stances},
+        trajectory=rows(f"SELECT * FROM analytics.trajectory {IN_THREAD} ORDER BY seq"),
+        evidence=evidence_of(connection, ref, score),
+    )
+
+
+def thread_score(connection: Connection, ref: ThreadRef) -> RowMapping | None:
+    query = f"SELECT * FROM analytics.threads {IN_THREAD}"
+    return next(iter(rows_of(connection, query, **ref._asdict())), None)
+
+
+def evidence_of(
+    connection: Connection, ref: ThreadRef, score: RowMapping | None
+) -> Sequence[RowMapping]:
+    query = f"SELECT * FROM analytics.explanations {IN_THREAD} AND seq = :seq ORDER BY rank"
+    return rows_of(connection, query, **ref._asdict(), seq=score and score["seq"])
+
+
+def latest_alerts(connection: Connection, limit: int) -> Sequence[RowMapping]:
+    query = """
+        SELECT a.*, t.claim FROM analytics.alerts a
+        LEFT JOIN analytics.threads t USING (platform, thread_id)
+        ORDER BY recorded_at DESC, fired_at DESC LIMIT :limit
+    """
+    return rows_of(connection, query, limit=limit)
+
+
+def texts_of(connection: Connection, platform: str, ids: list[str]) -> dict[str, str]:
+    """The text of each of these posts that is not deleted."""
+    query = "SELECT post_id, text FROM analytics.posts WHERE platform = :p AND post_id = ANY(:ids)"
+    return {row["post_id"]: row["text"] for row in rows_of(connection, query, p=platform, ids=ids)}
+
+
+def troubled_deliveries(connection: Connection) -> Sequence[RowMapping]:
+    """Those that were given up, and those that are being tried again."""
+    query = "SELECT * FROM analytics.deliveries WHERE last_error IS NOT NULL"
+    return rows_of(connection, f"{query} ORDER BY receiver, queued_at")
+
+
+def verdict_of(connection: Connection, judged: RowMapping | None) -> RowMapping | None:
+    query = "SELECT * FROM analytics.verdicts WHERE verdict_id = :id"
+    return next(iter(rows_of(connection, query, id=judged and judged["verdict_id"])), None)
+
+
+def rows_of(connection: Connection, query: str, **parameters: Any) -> Sequence[RowMapping]:
+    return connection.execute(text(query), parameters).mappings().all()

@@ -1,0 +1,1 @@
+"""The tables, the analytics views, and upgrading a database to them."""

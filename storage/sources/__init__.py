@@ -1,0 +1,1 @@
+"""Storing what the live sources follow, and how far each has read."""

@@ -1,0 +1,1 @@
+"""Storing stories, and what analysts decide about them."""

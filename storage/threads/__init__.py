@@ -1,0 +1,1 @@
+"""Storing posts and their threads' scores."""

@@ -1,0 +1,1 @@
+"""Backups, erasure, retention, dead letters and model versions."""

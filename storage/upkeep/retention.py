@@ -1,0 +1,108 @@
+"""Deleting what has lain unchanged for a period.
+
+What analysts have judged or labelled stays, and so does the bare record of each delete.
+"""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+
+from models.conversation.post import LONG_AGO
+from storage.alerts.deliveries import IS_PENDING
+from storage.bulk import among
+from storage.schema import tables
+from storage.schema.story_tables import claims, labels, stories, story_changes, verdicts
+from storage.schema.tables import alerts, conversations, deliveries, erased_threads, posts, threads
+from storage.stories.claims import lock_stories
+from storage.stories.figures import queue_changes
+from storage.threads.changes import LOCKING_ORDER
+from storage.threads.ingest import lock_platform
+
+POSTS_PER_TRANSACTION = 5000
+IS_ITS_POST = (posts.c.thread_id == threads.c.thread_id) & (posts.c.platform == threads.c.platform)
+# Of a deleted post, only that it was deleted.
+BARE_DELETE = {
+    **dict.fromkeys(("parent_id", "root_id", "thread_id", "received_at")),
+    "arrived": False,
+    "cuts_cycle": False,
+    "version": 0,
+    "created_at": LONG_AGO,
+}
+
+
+def expired_threads(connection: Connection, before: datetime) -> list[list[int]]:
+    """Their keys, in groups that each make a short transaction."""
+    groups: list[list[int]] = []
+    room = 0
+    query = select(threads.c.key, threads.c.n_held).where(*_expired(before))
+    for key, n_held in connection.execute(query.order_by(threads.c.key)):
+        if room <= 0:
+            groups.append([])
+            room = POSTS_PER_TRANSACTION
+        groups[-1].append(key)
+        room -= n_held + 1
+    return groups
+
+
+def prune_threads(connection: Connection, keys: list[int], before: datetime) -> int:
+    """Delete those of these threads that are still expired. Returns how many."""
+    platforms = select(threads.c.platform).where(among(threads.c.key, keys)).distinct()
+    for platform in sorted(connection.scalars(platforms)):
+        lock_platform(connection, platform)
+    lock_stories(connection)
+    still = select(threads.c.key).where(among(threads.c.key, keys), *_expired(before))
+    keys = list(connection.scalars(still.order_by(*LOCKING_ORDER).with_for_update()))
+
+    theirs = IS_ITS_POST, among(threads.c.key, keys)
+    connection.execute(posts.update().where(*theirs, posts.c.deleted).values(BARE_DELETE))
+    connection.execute(posts.delete().where(*theirs))
+    own_alerts = select(alerts.c.id).where(among(alerts.c.thread_key, keys))
+    connection.execute(deliveries.delete().where(deliveries.c.alert_id.in_(own_alerts)))
+    for table in (tables.trajectory, tables.curve, tables.explanations, alerts):
+        connection.execute(table.delete().where(among(table.c.thread_key, keys)))
+    dropped = claims.delete().where(among(claims.c.thread_key, keys)).returning(claims.c.story_id)
+    queue_changes(connection, connection.scalars(dropped).all(), "members")
+    return connection.execute(threads.delete().where(among(threads.c.key, keys))).rowcount
+
+
+def prune_the_rest(connection: Connection, before: datetime) -> None:
+    lock_stories(connection)
+    story_id = func.coalesce(stories.c.merged_into, stories.c.id)
+    for table, *conditions in (
+        # Edits whose posts never came.
+        (posts, ~posts.c.arrived, ~posts.c.deleted, posts.c.received_at < before),
+        (tables.dead_letters, tables.dead_letters.c.refused_at < before),
+        (tables.gaps, tables.gaps.c.ended_at < before),
+        (tables.mutes, tables.mutes.c.until < before),
+        (
+            conversations,
+            conversations.c.active_at < before,
+            conversations.c.due_at.is_(None),
+            ~exists().where(threads.c.thread_id == conversations.c.id),
+        ),
+        (
+            stories,
+            ~exists().where(claims.c.story_id == story_id),
+            ~exists().where(verdicts.c.story_id == stories.c.id),
+            ~exists().where(story_changes.c.story_id == stories.c.id),
+        ),
+    ):
+        connection.execute(table.delete().where(*conditions))
+
+
+def _expired(before: datetime) -> list[ColumnElement[bool]]:
+    is_labelled = (posts.c.id == labels.c.post_id) & (posts.c.platform == labels.c.platform)
+    # A story's verdict reaches later claims through its lead thread.
+    leads_judged_story = stories.c.lead_key == threads.c.key, verdicts.c.story_id == stories.c.id
+    is_erased = (erased_threads.c[name] == threads.c[name] for name in ("thread_id", "platform"))
+    own_delivery = alerts.c.thread_key == threads.c.key, deliveries.c.alert_id == alerts.c.id
+    return [
+        threads.c.changed_at < before,
+        threads.c.due_since.is_(None),
+        # Its posts have no text, and their links lead later replies to the erasure.
+        ~exists().where(*is_erased),
+        ~exists().where(verdicts.c.thread_key == threads.c.key),
+        ~exists().where(*leads_judged_story, verdicts.c.is_current),
+        ~exists().where(IS_ITS_POST, is_labelled),
+        ~exists().where(*own_delivery, IS_PENDING),
+    ]

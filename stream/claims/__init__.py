@@ -1,0 +1,1 @@
+"""Putting claims into stories, and keeping the stories' figures up to date."""

@@ -1,0 +1,1 @@
+"""What goes in and comes out: events, messages, files and the payloads of platforms."""

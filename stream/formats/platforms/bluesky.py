@@ -1,0 +1,83 @@
+"""Bluesky: Jetstream events in both wire formats, and the answers of getPostThread and getPosts.
+
+A post's id is its at:// address.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from models.conversation.post import AccountDeletion, Post, Report
+from stream.formats.platforms.common import Json, utc
+
+COLLECTION = "app.bsky.feed.post"
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def split(value: Json) -> list[Any] | None:
+    if "time_us" in value and "did" in value:
+        return [value]
+    if value.get("$type") == "message":
+        # A notice is about no account.
+        return [value["payload"]] if "did" in value["payload"] else []
+    if isinstance(value.get("thread"), dict):
+        return [node["post"] for node in nodes(value["thread"])]
+    if isinstance(value.get("posts"), list):
+        return list(value["posts"])
+    return [value] if "uri" in value and "record" in value else None
+
+
+def nodes(thread: Json) -> Iterator[Json]:
+    """Those of a thread view that hold a post. A blocked or missing one does not."""
+    waiting = [thread]
+    while waiting:
+        node = waiting.pop()
+        waiting += filter(None, [node.get("parent"), *(node.get("replies") or [])])
+        if "post" in node:
+            yield node
+
+
+def read(item: Json) -> Iterator[Report]:
+    if "uri" in item:
+        yield _post(item["uri"], item["record"], utc(item["indexedAt"]))
+        return
+    did = item["did"]
+    # Other states of an account, such as deactivated, can be undone.
+    if (account := item.get("account")) and account.get("status") == "deleted":
+        yield AccountDeletion("bluesky", did)
+    commit = item.get("commit", item)
+    if commit.get("collection") != COLLECTION:
+        return
+    uri = f"at://{did}/{COLLECTION}/{commit['rkey']}"
+    if commit["operation"] == "delete":
+        yield Post.deletion("bluesky", uri)
+        return
+    seen_at = utc(item["time"]) if "time" in item else from_microseconds(item["time_us"])
+    post = _post(uri, commit["record"], seen_at)
+    yield replace(post, edited_at=seen_at) if commit["operation"] == "update" else post
+
+
+def from_microseconds(time_us: int) -> datetime:
+    return EPOCH + timedelta(microseconds=time_us)
+
+
+def _post(uri: str, record: Json, seen_at: datetime) -> Post:
+    did, _, key = uri.removeprefix("at://").split("/")
+    reply = record.get("reply")
+    try:
+        created_at = utc(record["createdAt"])
+    except ValueError, TypeError, KeyError, OverflowError:  # It is whatever the client wrote.
+        created_at = seen_at
+    languages = record.get("langs") or [None]
+    return Post(
+        platform="bluesky",
+        id=uri,
+        parent_id=reply["parent"]["uri"] if reply else None,
+        root_id=reply["root"]["uri"] if reply else None,
+        created_at=created_at,
+        text=record["text"],
+        author_id=did,
+        lang="en" if "en" in languages else languages[0],
+        url=f"https://bsky.app/profile/{did}/post/{key}",
+    )

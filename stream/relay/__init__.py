@@ -1,0 +1,1 @@
+"""The relay role: takes committed messages to Kafka and to the webhooks."""

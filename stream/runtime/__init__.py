@@ -1,0 +1,1 @@
+"""What every role runs on: the broker, the worker's loop, the watchdog and metrics."""

@@ -1,0 +1,1 @@
+"""The scorer role: keeps each thread's stored score up to date."""
