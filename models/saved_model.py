@@ -51,6 +51,11 @@ def read_model(folder: Path) -> SavedModel:
         card = read_card(folder)
         if card["format"] > FORMAT or card["arch"] not in ARCHITECTURES:
             raise RumorwatchError(f"The model in {folder} needs a newer version of rumorwatch.")
+        if card["format"] < FORMAT:
+            raise RumorwatchError(
+                f"The model in {folder} has format {card['format']}, which this version cannot "
+                "read; train it again."
+            )
         tensors = safetensors.torch.load((folder / "weights.safetensors").read_bytes())
         if card["arch"] == "stream":
             return SavedModel(card["arch"], card["config"], tensors)

@@ -19,9 +19,6 @@ class StreamConfig:
     n_heads: int = 2
     # A post attends to the source and to this many posts, ending with itself.
     window: int = 16
-    once_per_account: bool = True
-    # Their wording would be learnt by heart, so they see only each post's stance and cues.
-    sees_text: bool = False
     dropout: float = 0.1
 
 

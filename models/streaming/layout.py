@@ -50,7 +50,6 @@ class Span(NamedTuple):
 class Batch(NamedTuple):
     """One row per post that counts. `seen` indexes the spans' contexts followed by these rows."""
 
-    vectors: Tensor
     stance_shares: Tensor
     cues: Tensor
     time_bins: Tensor
@@ -88,7 +87,7 @@ def make_span(
     """Of the rows from `start` on, those count in which an account first takes a stance."""
     stances = rows["stance_shares"][start:].argmax(1).tolist()
     spoken = (
-        (speaker_of(thread.timeline[i]), stance) if i and config.once_per_account else i
+        (speaker_of(thread.timeline[i]), stance) if i else i
         for i, stance in enumerate(stances, start)
     )
     n_earlier = speakers.hear(start, spoken)
@@ -110,7 +109,7 @@ def make_batch(spans: Sequence[Span], window: int, device: torch.device) -> Batc
     in_batch = np.where(is_new, is_new.cumsum() + len(order) - len(places), (~is_new).cumsum()) - 1
     own = (
         np.concatenate([span.rows[name][span.positions] for span in spans])
-        for name in ("vector", "stance_shares", "cues", "time_bin")
+        for name in ("stance_shares", "cues", "time_bin")
     )
     roles = roles_of(order[places], parents[places])
     relations = _relations(order, parents, places[:, None], seen)
@@ -137,11 +136,8 @@ def _relations(
     seen: NDArray[np.int64],
 ) -> NDArray[np.int64]:
     """Later rules outrank earlier ones."""
-    relations, attended, parent = (
-        np.full(seen.shape, Relation.EARLIER),
-        order[seen],
-        parents[places],
-    )
+    relations = np.full(seen.shape, Relation.EARLIER)
+    attended, parent = order[seen], parents[places]
     relations[(parents[seen] == parent) & (parent != NO_PARENT)] = Relation.SIBLING
     relations[attended == 0] = Relation.SOURCE
     relations[attended == parent] = Relation.PARENT

@@ -43,9 +43,10 @@ class Step(NamedTuple):
 
 
 class ThreadLayers(nn.Module):
+    """Attention from post to post. It sees stances and cues, as wording would be memorised."""
+
     def __init__(self, config: StreamConfig) -> None:
         super().__init__()
-        self.text = nn.Linear(config.reader_width, config.width) if config.sees_text else None
         self.stance = nn.Linear(len(STANCES), config.width)
         self.cues = nn.Linear(N_CUES, config.width, bias=False)
         self.role = nn.Embedding(len(Role), config.width)
@@ -65,8 +66,7 @@ class ThreadLayers(nn.Module):
     def forward(self, batch: Batch, context: Tensor | None = None) -> Step:
         """`context` holds the cached `keys_values` of the spans' contexts, in order."""
         posts = (
-            (self.text(batch.vectors) if self.text else 0)
-            + self.stance(batch.stance_shares)
+            self.stance(batch.stance_shares)
             + self.cues(batch.cues)
             + self.role(batch.roles)
             + self.time(batch.time_bins)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from models.conversation.language import is_english
 from models.conversation.scores import Probabilities, assess
 from models.conversation.thread import Thread
+from models.errors import RumorwatchError
 from tests.builders import (
     NOON,
     TEXTS,
@@ -82,7 +83,7 @@ def test_a_reply_costs_one_encoding_and_one_row(predictor):
             lambda _, args: sizes.append(len(args[0]))
         ),
         predictor.models.veracity.network.thread.register_forward_pre_hook(
-            lambda _, args: sizes.append(len(args[0].vectors))
+            lambda _, args: sizes.append(len(args[0].roles))
         ),
     ):
         state.thread.update([newest])
@@ -167,15 +168,20 @@ def test_everyday_chatter_is_not_a_rumor(predictor, text):
     assert state.score().latest.assessment == "not_rumor"
 
 
-def test_a_model_of_format_1_scores_as_it_did():
-    predictor = predictor_of(Path(__file__).parents[2] / "stored" / "format-1")
-    posts = [replace(post, author_id="a") for post in conversation("s", 12)]
-    score = scored_from_scratch(predictor, posts)["s"].score()
-    assert (score.model, score.latest.stance) == ("stream-f78bcd", "support")
-    assert score.latest.probabilities == pytest.approx(
-        (0.15579, 0.68776, 0.30964, 0.0026), abs=1e-4
-    )
-    assert [evidence.post_id for evidence in score.evidence] == ["s-11", "s-10", "s-5"]
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (('"format": 2', '"format": 1'), "has format 1, which this version cannot read"),
+        (('"format": 2', '"format": 3'), "needs a newer version"),
+        (('"once_per_account": true', '"once_per_account": false'), "is damaged"),
+    ],
+)
+def test_a_model_that_would_score_wrongly_is_refused(tmp_path, change, complaint):
+    released = Path(__file__).parents[2] / "stored" / "0006" / "model"
+    card = released.copy(tmp_path / "model") / "model.json"
+    card.write_text(card.read_text().replace(*change))
+    with pytest.raises(RumorwatchError, match=complaint):
+        predictor_of(card.parent)
 
 
 def test_running_out_of_memory_leads_to_smaller_batches(predictor, monkeypatch):
@@ -192,7 +198,7 @@ def test_running_out_of_memory_leads_to_smaller_batches(predictor, monkeypatch):
             lambda _, args: limit(args[0][..., 0].numel(), 64)
         ),
         predictor.models.veracity.network.thread.register_forward_pre_hook(
-            lambda _, args: limit(len(args[0].vectors), 8)
+            lambda _, args: limit(len(args[0].roles), 8)
         ),
     ):
         assert_same_scores(scored_from_scratch(predictor, posts)["s"], expected)
