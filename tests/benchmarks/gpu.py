@@ -19,7 +19,7 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordPiece
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
-from tokenizers.processors import BertProcessing
+from tokenizers.processors import TemplateProcessing
 
 from models.architectures import SHIPPED_MODEL
 from models.conversation.text import words_of
@@ -61,7 +61,7 @@ def write_random_encoder(folder, threads):
 
     tokenizer = Tokenizer(WordPiece({word: id for id, word in enumerate(vocabulary)}))
     tokenizer.normalizer, tokenizer.pre_tokenizer = BertNormalizer(), BertPreTokenizer()
-    tokenizer.post_processor = BertProcessing(("[SEP]", 2), ("[CLS]", 1))
+    tokenizer.post_processor = TemplateProcessing([{"ids": [1]}, {"seq": "A"}, {"ids": [2]}])
     tokenizer.save(folder / "tokenizer.json")
 
 
@@ -113,8 +113,9 @@ def main():
     else:
         threads = made_up_threads(given.posts)
     with TemporaryDirectory() as folder:
-        if not (encoder := given.encoder):
-            write_random_encoder(encoder := Path(folder), threads)
+        encoder = given.encoder or Path(folder)
+        if not given.encoder:
+            write_random_encoder(encoder, threads)
         predictor = predictor_on(given.device, encoder)
         check(predictor, encoder, sample(threads, 5000))
         for figure in Rates(threads, predictor).figures():
