@@ -2,7 +2,7 @@
 
 
 class RumorwatchError(Exception):
-    """Its message is one sentence that names the cause, and is shown without a traceback."""
+    """An error for the user: one sentence that names the cause, shown without a traceback."""
 
 
 class InvalidRecord(RumorwatchError):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves a choice to the model or, in an evaluation, asks for every row."""
+    """The user's training options. None means the default or, in an evaluation, every row."""
 
     seed: int = 0
     epochs: int | None = None

@@ -26,7 +26,7 @@ class SavedModel:
 
     @property
     def name(self) -> str:
-        """Changes whenever the model's scores can."""
+        """The architecture and a hash of the model, which changes whenever its scores can."""
         digest = hashlib.sha256(json.dumps(self.config, sort_keys=True).encode())
         digest.update(safetensors.torch.save(dict(self.tensors)))
         digest.update("\n".join(self.vocabulary).encode())

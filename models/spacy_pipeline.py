@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+lazy import spacy
+
 from models.errors import RumorwatchError
 
 SPACY_PIPELINE = "en_core_web_md"
@@ -13,8 +15,6 @@ SPACY_PIPELINE = "en_core_web_md"
 @cache
 def load_pipeline() -> Any:
     with needing_the_extra():
-        import spacy
-
         return spacy.load(SPACY_PIPELINE, exclude=["lemmatizer", "senter"])
 
 

@@ -32,7 +32,10 @@ class Kind(NamedTuple):
 
 
 def _pruned_tree(alpha: float, seed: int) -> Any:
-    """The nearest thing to J48. Not growing what would surely be pruned saves most of the time."""
+    """A pruned decision tree, scikit-learn's nearest to Weka's J48.
+
+    Not growing what would surely be pruned saves most of the time.
+    """
     return DecisionTreeClassifier(
         criterion="entropy",
         min_samples_leaf=2,
@@ -56,14 +59,14 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Table:
-    """A row per post. The measures are its first columns."""
+    """A feature matrix with a row per post. The measures are its first columns."""
 
     columns: Sequence[str]
     matrix: Any
 
     @classmethod
     def of(cls, posts: Sequence[Features], columns: Sequence[str] | None = None) -> Self:
-        """Given no columns, it takes them from these posts."""
+        """Build the matrix with these columns or, given none, with those that the posts have."""
         if columns is None:
             counts = Counter(name for post in posts for name in post)
             kept = (name for name, n in counts.items() if n >= MIN_POSTS or ":" not in name)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from sklearn.cluster import MiniBatchKMeans
+lazy from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from models.aker import lexicon
 from models.conversation.post import Post
@@ -16,8 +18,8 @@ from models.spacy_pipeline import load_pipeline, needing_the_extra
 
 # Names with a colon are counts from an open set. The rest are measures that every post has, and
 # NaN where the author's profile does not tell.
-Features = dict[str, float]
-Vector = NDArray[np.float32]
+type Features = dict[str, float]
+type Vector = NDArray[np.float32]
 
 N_CLUSTERS = 1000
 ENTITIES = {
@@ -36,8 +38,6 @@ SENTIMENT_CHARACTERS = 400
 
 def cluster_words(seed: int) -> Vector:
     """Centres of word vectors, in place of Brown clusters."""
-    from sklearn.cluster import MiniBatchKMeans
-
     clusters = MiniBatchKMeans(N_CLUSTERS, init="random", n_init=1, random_state=seed)
     centres: Vector = clusters.fit(_unit(load_pipeline().vocab.vectors.data)).cluster_centers_
     return centres
@@ -47,9 +47,7 @@ class Describer:
     def __init__(self, centres: Vector) -> None:
         self.pipeline = load_pipeline()
         with needing_the_extra():
-            from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
-
-        self.sentiment = SentimentIntensityAnalyzer()
+            self.sentiment = SentimentIntensityAnalyzer()
         vocab = self.pipeline.vocab
         self.clusters = (_unit(vocab.vectors.data) @ _unit(centres).T).argmax(axis=1).tolist()
         self.themes = {
@@ -137,7 +135,7 @@ def _punctuation(text: str) -> Features:
 
 
 def profile(author: dict[str, float]) -> Features:
-    """Counts go in as logarithms, since a few accounts have millions."""
+    """The features of an author's profile. Counts are logarithms, as a few run to millions."""
 
     def count(name: str) -> float:
         return min(max(author[name], 0), 1e12) if name in author else math.nan

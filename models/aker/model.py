@@ -26,7 +26,7 @@ MATRIX_PARTS = ("data", "indices", "indptr")
 
 
 class Trainer:
-    """Describes each post once, however many classifiers are trained."""
+    """Trains Aker's classifiers, computing each post's features once for all of them."""
 
     def __init__(self, seed: int, track: Track) -> None:
         self.seed = seed
@@ -42,7 +42,8 @@ class Trainer:
         return Describer(self.centres)
 
     def sample(self, cases: Sequence[Case]) -> Sample:
-        if new := [case.post for case in cases if case.post.id not in self.described]:
+        new = [case.post for case in cases if case.post.id not in self.described]
+        if new:
             for start in self.track(range(0, len(new), POSTS_PER_STEP), "Describing posts"):
                 posts = new[start : start + POSTS_PER_STEP]
                 features = self.describer.describe(posts)

@@ -5,6 +5,8 @@ import unicodedata
 from functools import cache
 from typing import Any
 
+lazy from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
 from models.conversation.post import Post
 from models.conversation.text import without_addresses, words_of
 
@@ -31,6 +33,4 @@ def is_english(source: Post) -> bool:
 
 @cache
 def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

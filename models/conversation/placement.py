@@ -48,7 +48,7 @@ class _Walk:
         return thread_id
 
     def _break_cycle(self, cycle: list[str]) -> None:
-        """Send one member along its hint or, with none left to try, close the cycle off.
+        """Break a cycle of parents: one member follows its `root_id`, or the cycle is closed off.
 
         Cycles share no posts, so the order in which they are broken does not matter.
         """

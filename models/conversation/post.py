@@ -86,11 +86,11 @@ class AccountDeletion:
     author_id: str
 
 
-Report = Post | AccountDeletion
+type Report = Post | AccountDeletion
 
 
 def as_events(post: Post) -> list[Post]:
-    """The post and its edit or its delete, apart, as each event says one thing."""
+    """Split a merged post into the events that make it: the post, and its edit or delete."""
     if not post.arrived or not (post.deleted or post.edited_at):
         return [post]
     if post.deleted:
@@ -136,7 +136,7 @@ def merge_all(reports: Iterable[Report]) -> dict[str, dict[str, Post]]:
 
 
 def _origin_rank(post: Post) -> tuple[Any, ...]:
-    """The best linked report wins, then the earliest, then the fullest."""
+    """Sort key for whose links and details to keep: best linked, earliest, then fullest."""
     links = post.parent_id, post.root_id
     # What a delete wipes comes last, so that wiping it cannot change who wins the rest.
     details = post.author_id, post.lang, post.url, post.author and json.dumps(post.author)
@@ -150,7 +150,7 @@ def _origin_rank(post: Post) -> tuple[Any, ...]:
 
 
 def _wording_rank(post: Post) -> tuple[Any, ...]:
-    """The newest edit wins, then the longest text, since platforms truncate."""
+    """Sort key for whose text to keep: the newest edit, then the longest, as platforms truncate."""
     return post.edited_at is not None, post.edited_at or LONG_AGO, len(post.text), post.text
 
 

@@ -6,7 +6,10 @@ from models.conversation.post import Post
 
 
 def speaker(author_id: str | None, post_id: str) -> str:
-    """With no author given, each post has to count as its own. No id holds a NUL."""
+    """A key for who wrote a post: its author or, with none given, the post itself.
+
+    No id holds a NUL, so the two kinds cannot clash.
+    """
     return author_id or f"\0{post_id}"
 
 
@@ -23,7 +26,7 @@ class Speakers:
         self.heard: dict[Hashable, None] = {}
 
     def hear(self, start: int, speakers: Iterable[Hashable]) -> int:
-        """Replace all from this position on. Returns how many were heard before it."""
+        """Record who speaks from position `start` on. Return how many spoke before it."""
         while self.positions and self.positions[-1] >= start:
             self.positions.pop()
             self.heard.popitem()

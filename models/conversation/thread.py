@@ -21,7 +21,7 @@ class ThreadRef(NamedTuple):
 
 
 class Thread:
-    """Kept up to date one post at a time."""
+    """A conversation's posts and their time order, kept up to date one post at a time."""
 
     def __init__(self, platform: str, id: str, posts: Iterable[Post] = ()) -> None:
         self.platform = platform
@@ -36,7 +36,7 @@ class Thread:
 
     @property
     def source(self) -> Post | None:
-        """None before the source arrives and after it is deleted."""
+        """The post that began the thread, or None before it arrives and after it is deleted."""
         return self.timeline[0] if self.timeline and self.timeline[0].is_source else None
 
     def update(self, posts: Iterable[Post]) -> None:
@@ -113,7 +113,10 @@ def _received(post: Post) -> datetime:
 
 
 def _is_postdated(post: Post) -> bool:
-    """Such a date says nothing. Taking it for the present would make an old archive look live."""
+    """Whether the post is dated too far ahead for its date to be used.
+
+    Taking such a date for the present would make an old archive look live.
+    """
     return post.created_at - _received(post) > MAX_CLOCK_ERROR
 
 

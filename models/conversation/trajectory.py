@@ -7,7 +7,7 @@ from typing import Literal
 from models.conversation.scores import Point
 from models.conversation.thread import Thread
 
-Cause = Literal["post", "late", "edit", "delete", "move", "model"]
+type Cause = Literal["post", "late", "edit", "delete", "move", "model"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,8 @@ from functools import cached_property
 from models.conversation.post import Post
 from models.conversation.scores import NON_RUMOR, VERACITIES
 from models.conversation.thread import Thread, build_threads
-from models.datasets.corpus import Corpus
+from models.datasets.corpus import TWITTER_SETS, Corpus
 from models.errors import RumorwatchError
-from stream.formats.datasets import twitter15
 
 VALIDATION_SHARE = 0.1
 
@@ -80,13 +79,13 @@ def _without_retweets(thread: Thread) -> Thread:
 
 
 def tweet_id(thread: Thread) -> str:
-    """Twitter15 and Twitter16 share threads with each other and with PHEME, behind a prefix."""
+    """The source tweet's id without its data set's prefix, to find threads that sets share."""
     return thread.id.rpartition("-")[2]
 
 
 def _is_unanswered(case: Case) -> bool:
-    """Khoo et al. set such claims apart in Twitter15 and Twitter16, and only there."""
-    return case.event in twitter15.SETS and len(case.thread.timeline) == 1
+    """Whether this is a claim of Twitter15 or 16 with no reply, which Khoo et al. set apart."""
+    return case.event in TWITTER_SETS and len(case.thread.timeline) == 1
 
 
 def for_training(cases: Iterable[Case]) -> list[Case]:
@@ -126,7 +125,7 @@ def check_trainable(train: Sequence[Case], validation: Sequence[Case], what: str
 
 
 def fingerprint(*parts: Sequence[Case]) -> str:
-    """Changes with anything that a model could learn from these cases."""
+    """A hash of everything that a model could learn from these cases."""
     digest, seen = hashlib.sha256(), set()
     for cases in parts:
         for case in cases:

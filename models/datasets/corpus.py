@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from models.conversation.post import Post
 from models.conversation.scores import Stance, Veracity
 
+# The data sets that training and evaluation treat apart, by their names in `Corpus.events`.
+COVID_EVENT = "covid"
+TWITTER_SETS = ("twitter15", "twitter16")
+
 
 @dataclass
 class Corpus:

@@ -16,17 +16,17 @@ SOURCE_TOKENS = 100
 
 
 def chance(task: Task, fold: Fold, seed: int) -> list[str]:
-    """Every class is as likely."""
+    """Predict a class at random, each as likely as the others."""
     return random.Random(f"{seed} {fold.name}").choices(task.classes, k=len(fold.test))
 
 
 def commonest(task: Task, fold: Fold, seed: int) -> list[str]:
-    """The commonest label in training. For stance it is "always comment"."""
+    """Predict the commonest label in training. For stance that is "always comment"."""
     return [mode(case.label for case in fold.train + fold.validation)] * len(fold.test)
 
 
 def source_only(task: Task, fold: Fold, seed: int) -> list[str]:
-    """Reads no reply: tf-idf of the source for a thread, and for a post whether it is one."""
+    """Predict without replies: a thread by its source's tf-idf, a post by being a source or not."""
     if task.is_stance:
         return ["comment" if case.position else "support" for case in fold.test]
 
@@ -35,7 +35,7 @@ def source_only(task: Task, fold: Fold, seed: int) -> list[str]:
 
     model = make_pipeline(
         TfidfVectorizer(analyzer=list, sublinear_tf=True),
-        LogisticRegression(C=10, class_weight="balanced", max_iter=1000),
+        LogisticRegression(alpha=0.1, class_weight="balanced", max_iter=1000),
     )
     known = fold.train + fold.validation
     model.fit(sources(known), [case.label for case in known])

@@ -17,7 +17,7 @@ from models.evaluation.tasks import Fold, Task, Tasks
 from models.progress import Track
 from models.resuming import work_key
 
-Result = dict[str, Any]
+type Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Harness:
     track: Track
 
     def run_table(self, name: str, models: Sequence[str]) -> Result | None:
-        """None if the corpus lacks the table's data."""
+        """Measure these models on one table's tasks. Return None if the corpus lacks its data."""
         table, theirs, rows = TABLES[name], published().get(name, {}), []
         # All at once, so that a wrong option is refused before anything is trained.
         methods = {model: self.methods.named(model) for model in (*BASELINES, *models)}

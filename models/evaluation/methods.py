@@ -17,6 +17,8 @@ from models.khoo import fit as khoo
 from models.khoo.vectors import WordVectors, vectors_for
 from models.options import Options
 from models.progress import Track
+lazy from models.evaluation.streaming import predict
+lazy from models.streaming.training.readers import Recipe
 
 
 class Method(NamedTuple):
@@ -27,7 +29,7 @@ class Method(NamedTuple):
 
 
 class Methods:
-    """Holds what several rows share, so that it is made once and only if needed."""
+    """Makes each model's `Method` by name. What several share is built once, when needed."""
 
     def __init__(
         self, labelled: Labelled, options: Options, device: torch.device, track: Track
@@ -65,8 +67,5 @@ class Methods:
         return khoo.predict(model, khoo.make_examples(model, fold.test))
 
     def _stream(self, task: Task, fold: Fold, checkpoint: Path) -> list[str]:
-        from models.evaluation.streaming import predict
-        from models.streaming.training.readers import Recipe
-
         recipe = Recipe.of(self.options, checkpoint.parent, self.device, self.track)
         return predict(self.labelled, task, fold, recipe)

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 # [..., label, prediction]
-Confusion = NDArray[np.float64]
+type Confusion = NDArray[np.float64]
 N_RESAMPLES = 1000
 
 
 def confusions(
     labels: Sequence[str], predicted: Sequence[str], classes: Sequence[str], groups: Sequence[str]
 ) -> Confusion:
-    """One matrix for each group, in the order of their names."""
+    """A confusion matrix for each group, in the order of their names."""
     names, group_numbers = np.unique(groups, return_inverse=True)
     counts = np.zeros((len(names), len(classes), len(classes)))
     rows, columns = (np.array(list(map(classes.index, side))) for side in (labels, predicted))

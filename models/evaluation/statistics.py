@@ -7,9 +7,9 @@ from typing import Any
 
 from models.conversation.scores import NON_RUMOR, VERACITIES
 from models.datasets.cases import Case, for_training
+from models.datasets.corpus import TWITTER_SETS
 from models.evaluation.tables import published
 from models.evaluation.tasks import Tasks
-from stream.formats.datasets import twitter15
 
 WORDS = ("true", "real", "fake", "lies")
 
@@ -17,7 +17,7 @@ WORDS = ("true", "real", "fake", "lies")
 def describe_data(tasks: Tasks) -> dict[str, dict[str, Any]]:
     """For each of the paper's data sets that is there: our figures, each with the paper's."""
     everything = for_training(tasks.labelled.veracity)
-    sets = {name: [case for case in everything if case.event == name] for name in twitter15.SETS}
+    sets = {name: [case for case in everything if case.event == name] for name in TWITTER_SETS}
     theirs = published()["statistics"]
     return {
         name: {

@@ -47,7 +47,7 @@ def predict(labelled: Labelled, task: Task, fold: Fold, recipe: Recipe) -> list[
 
 
 def _apart_from_test(cases: list[Case], fold: Fold) -> list[Case]:
-    """When a thread or a whole event is tested, its stance labels are not trained on."""
+    """The stance cases that may be trained on: none from a thread or event that is tested."""
     unseen_events = {case.event for case in fold.test} - {case.event for case in fold.train}
     tested = {tweet_id(case.thread) for case in fold.test}
     return [c for c in cases if c.event not in unseen_events and c.thread.id not in tested]

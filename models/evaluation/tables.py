@@ -4,14 +4,12 @@ import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from models.architectures import CLASSIFIERS, PLAN_VARIANTS, VERACITY_ARCHITECTURES
 from models.architectures import STANCE_ARCHITECTURES as STANCE
 from models.options import Options
-
-if TYPE_CHECKING:
-    from models.evaluation.tasks import Task, Tasks
+lazy from models.evaluation.tasks import Task, Tasks
 
 MIXES = (0, 10, 20, 30, 40, 50, 60)
 WITH_TIME = "+time"

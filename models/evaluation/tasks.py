@@ -14,7 +14,7 @@ from models.datasets.cases import (
     for_training,
     split_validation,
 )
-from stream.formats.datasets import covid
+from models.datasets.corpus import COVID_EVENT
 
 RUMOR = "rumor"
 # Both papers use these five.
@@ -48,7 +48,7 @@ class Task:
         return self.classes == STANCES
 
     def label(self, is_rumor: bool, veracity: str) -> str:
-        """The answer of a model that has a head for each."""
+        """The class given by a model with one head for rumor and another for veracity."""
         if NON_RUMOR in self.classes and not is_rumor:
             return NON_RUMOR
         return RUMOR if RUMOR in self.classes else veracity
@@ -60,7 +60,7 @@ class Tasks:
         self.seed = seed
 
     def twitter(self, data_set: str) -> Task:
-        """The five published folds. Each counts as an event."""
+        """The task of Twitter15 or 16 on its five published folds, each counted as an event."""
         folds = self.labelled.corpus.folds
         cases = _ungrouped(
             c for c in self.labelled.veracity if c.event == data_set and c.thread.id in folds
@@ -97,10 +97,10 @@ class Tasks:
         return self._task(STANCES, splits)
 
     def health(self, percent: int = 0, with_news: bool = True) -> Task:
-        first, later = _first([c for c in self.labelled.stance if c.event == covid.EVENT], percent)
+        first, later = _first([c for c in self.labelled.stance if c.event == COVID_EVENT], percent)
         if with_news and not self.news:
             return Task(STANCES, [])
-        return self._task(STANCES, [(covid.EVENT, self.news * with_news + first, later)])
+        return self._task(STANCES, [(COVID_EVENT, self.news * with_news + first, later)])
 
     def depression(self) -> Task:
         cases = [case for case in self.labelled.stance if case.thread.id in DEPRESSION_THREADS]
@@ -110,7 +110,7 @@ class Tasks:
     def held_out_stance(self, platform: str) -> Task:
         """RumourEval's own split."""
         test = [case for case in self.labelled.held_out_stance if case.post.platform == platform]
-        train = [case for case in self.labelled.training_stance if case.event != covid.EVENT]
+        train = [case for case in self.labelled.training_stance if case.event != COVID_EVENT]
         return self._task(STANCES, [(platform, train, [replace(c, event=platform) for c in test])])
 
     @cached_property
@@ -134,7 +134,7 @@ class Tasks:
 
 
 def _ungrouped(cases: Iterable[Case]) -> list[Case]:
-    """Where the test is drawn at random, so is validation, and a story may be on every side."""
+    """The cases without their groups, so that validation is drawn at random as the test is."""
     return [replace(case, group=case.thread.id) for case in cases]
 
 
@@ -157,7 +157,7 @@ def _each_held_out(
 
 
 def _first(cases: Sequence[Case], percent: int) -> tuple[list[Case], list[Case]]:
-    """The earliest posts, and the rest."""
+    """Split the cases into the earliest `percent` of the posts, and the rest."""
     in_order = sorted(cases, key=lambda case: (case.post.created_at, case.post.id))
     n_first = len(cases) * percent // 100
     return in_order[:n_first], in_order[n_first:]

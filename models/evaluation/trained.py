@@ -44,13 +44,14 @@ def judge_model(
         # Apart, because a model may have been trained on the others.
         parts = {"stance-held-out": labelled.held_out_stance, "stance": labelled.training_stance}
         for name, posts in parts.items():
-            if curves := _curves(predictor, posts, track):
+            curves = _curves(predictor, posts, track)
+            if curves:
                 add(name, posts, [curves[c.thread.id][c.position].stance for c in posts], STANCES)
     return tables
 
 
 def _likeliest(score: Probabilities, task: Task, arch: str) -> str:
-    """Decided as in cross-validation: by two heads, or by one over all the classes."""
+    """The class that a score predicts, decided as in cross-validation for its architecture."""
     p_rumor, shares = score.p_rumor or 0, score[1:]
     rival = p_rumor if arch == "stream" else p_rumor * max(shares)
     return task.label(rival >= 1 - p_rumor, VERACITIES[shares.index(max(shares))])

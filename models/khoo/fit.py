@@ -115,7 +115,8 @@ class Trainer:
             return model
 
         given = {}
-        if vectors := self.vectors:
+        vectors = self.vectors
+        if vectors:
             given = vectors.common | {word: v for word, v in vectors.rare.items() if word in counts}
         learnt = [w for w, n in counts.items() if n >= MIN_POSTS_PER_WORD and w not in given]
         width = vectors.width if vectors else LEARNT_WORD_WIDTH
@@ -134,7 +135,8 @@ class Trainer:
             torch.optim.Adam(dense, rate, betas=(0.9, 0.98), fused=True)
         ]
         # Vectors that start at random have to be learnt, whatever the schedule.
-        if word_rate := self.schedule.word_learning_rate or (0 if self.vectors else rate):
+        word_rate = self.schedule.word_learning_rate or (0 if self.vectors else rate)
+        if word_rate:
             optimizers.append(torch.optim.SparseAdam([words], word_rate))
         words.requires_grad_(bool(word_rate))
         return optimizers

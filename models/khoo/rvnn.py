@@ -21,7 +21,7 @@ class Level(NamedTuple):
 
 
 def levels(shapes: Shapes) -> list[Level]:
-    """From the sources down. A reply whose parent is missing hangs from its source."""
+    """Group the posts by depth, sources first. A reply with no parent hangs from its source."""
     parents = shapes.starts + shapes.parents.clip(min=0)
     depths = [0] * len(parents)
     for row, parent in enumerate(parents.tolist()):

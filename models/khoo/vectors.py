@@ -14,12 +14,13 @@ from models.errors import RumorwatchError
 from models.khoo.config import Sizes
 from models.khoo.words import tokenize
 from models.spacy_pipeline import SPACY_PIPELINE, load_pipeline
+lazy from models.nn.encoder import ENCODER, known_words
 
 # Kept whether or not the data has them, so that a model can read the words of a new event.
 N_COMMON_WORDS = 30_000
 MAX_LINE_CHARACTERS = 100_000
 
-Vector = NDArray[np.float32]
+type Vector = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class WordVectors:
 
     @cached_property
     def identity(self) -> str:
-        """Leaves the rare words out, so that adding a data set does not change it."""
+        """A name and hash of the common words' vectors, which adding a data set leaves alone."""
         digest = hashlib.sha256(" ".join(self.common).encode())
         digest.update(np.stack(list(self.common.values())).tobytes())
         return f"{self.name} {digest.hexdigest()[:12]}"
@@ -48,7 +49,8 @@ def vectors_for(source: str | None, threads: Iterable[Thread]) -> WordVectors | 
     posts = (post for thread in threads for post in thread.timeline)
     wanted = {token.word for post in posts for token in tokenize(post.text, Sizes.max_tokens)}
     common, rare = _from_spacy(wanted) if source == SPACY_PIPELINE else _from_file(source, wanted)
-    if wanted.isdisjoint(common | rare) or not (scale := np.std(list(common.values()))):
+    scale = 0 if wanted.isdisjoint(common | rare) else np.std(list(common.values()))
+    if not scale:
         raise RumorwatchError(f"{source} has a vector for none of the words in the data.")
     scaled = ({word: vector / scale for word, vector in part.items()} for part in (common, rare))
     return WordVectors(Path(source).name, *scaled)
@@ -56,7 +58,6 @@ def vectors_for(source: str | None, threads: Iterable[Thread]) -> WordVectors | 
 
 def _from_spacy(wanted: Set[str]) -> tuple[dict[str, Vector], dict[str, Vector]]:
     vocab = load_pipeline().vocab
-    from models.nn.encoder import ENCODER, known_words
 
     def look_up(words: Iterable[str]) -> dict[str, Vector]:
         spellings = (
@@ -70,7 +71,10 @@ def _from_spacy(wanted: Set[str]) -> tuple[dict[str, Vector], dict[str, Vector]]
 
 
 def _from_file(path: str, wanted: Set[str]) -> tuple[dict[str, Vector], dict[str, Vector]]:
-    """Such a file has the commonest words first. A word's first spelling counts."""
+    """Read the common words' vectors, and the other wanted ones, from a GloVe file.
+
+    Such a file has the commonest words first. A word's first spelling counts.
+    """
     common: dict[str, Vector] = {}
     rare: dict[str, Vector] = {}
     width = 0

@@ -91,7 +91,7 @@ class AttentionLayer(nn.Module):
         )
 
     def forward(self, rows: Tensor, layout: Layout, context: Tensor | None = None) -> Attended:
-        """`context` holds cached `keys_values`, which the blocks' keys count before the rows."""
+        """Apply the layer. `context` is cached `keys_values`, which come before the rows' own."""
         normed = self.norm(rows)
         queries, keys_values = self.query(normed), self.key_value(normed)
         table = keys_values if context is None else torch.cat([context, keys_values])
@@ -133,5 +133,5 @@ def sinusoids(n_positions: int, width: int) -> Tensor:
 
 
 def strongest(weights: NDArray[np.floating]) -> int:
-    """The first of the largest, so that rounding does not choose between posts that are alike."""
+    """The index of the largest weight. Near ties go to the first, so rounding cannot decide."""
     return int((weights >= weights.max() * (1 - ROUNDING)).argmax())

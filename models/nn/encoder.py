@@ -97,7 +97,8 @@ def pack_token_layers(layers: Iterable[nn.Module]) -> None:
 
 def through(layers: Iterable[Any], states: Tensor, mask: Tensor) -> Tensor:
     """What these token layers make of padded states. Only attention sees the padding."""
-    if not (layers := list(layers)):
+    layers = list(layers)
+    if not layers:
         return states
     [real] = mask.flatten().nonzero(as_tuple=True)
     if layers[0].linear1.weight.is_mkldnn:
@@ -123,7 +124,7 @@ def through(layers: Iterable[Any], states: Tensor, mask: Tensor) -> Tensor:
 
 
 def word_mask(mask: Tensor) -> Tensor:
-    """Leaves out the marks for a post's start and end. One with no words keeps its end."""
+    """The mask without each post's start and end marks. A post with no words keeps its end."""
     places = torch.arange(mask.shape[1], device=mask.device)
     return (places > 0) & (places < (mask.sum(1, keepdim=True) - 1).clamp(min=2))
 

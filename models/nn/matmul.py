@@ -44,9 +44,10 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor, gelu: bool = False) -> Te
 
 
 def padded_rows(rows: Tensor) -> Tensor:
-    """Add zeros up to one of a few sizes, as oneDNN keeps half a megabyte of code for each."""
+    """Pad the rows with zeros to one of a few sizes, as oneDNN keeps 0.5 MB of code for each."""
     step = next((size for size in ROW_STEPS if size >= len(rows)), ROW_STEPS[-1])
-    if n_missing := -len(rows) % step:
+    n_missing = -len(rows) % step
+    if n_missing:
         return torch.cat([rows, rows.new_zeros(n_missing, *rows.shape[1:])])
     return rows
 

@@ -10,6 +10,10 @@ from models.claims.settings import StorySettings
 from models.errors import RumorwatchError
 from models.saved_model import SavedModel, damage_explained, read_card, read_model
 from models.serving.model import Model
+lazy from models.aker.serving import AkerModel
+lazy from models.khoo.serving import WholeThreadModel
+lazy from models.streaming.model import Trained
+lazy from models.streaming.serving import StreamModel
 
 # The architectures that can do each job, and the setting for a model that cannot.
 JOBS = {
@@ -20,7 +24,7 @@ JOBS = {
 
 @dataclass(frozen=True)
 class Models:
-    """One model may be both."""
+    """The model that tells veracity and the one that tells stance, which may be the same."""
 
     name: str
     veracity: Model
@@ -29,7 +33,7 @@ class Models:
 
     @property
     def stories(self) -> StorySettings:
-        """A model that brings no settings for them borrows the shipped one's."""
+        """The settings for stories: the veracity model's own, or else the shipped model's."""
         own = self.veracity.stories
         return own or StorySettings.parse(read_card(SHIPPED_MODEL)["config"]["stories"])
 
@@ -39,7 +43,7 @@ class Models:
 
 
 def load_models(device: torch.device, model: Path | None, stance_model: Path | None) -> Models:
-    """The shipped model does whichever job is left to it."""
+    """Load the models in these folders. The shipped model does whichever job is left."""
     name, arch, veracity = _load(model, "veracity", device)
     if arch in STANCE_ARCHITECTURES and not stance_model:
         return Models(name, veracity, veracity, device)
@@ -48,7 +52,7 @@ def load_models(device: torch.device, model: Path | None, stance_model: Path | N
 
 
 def _load(folder: Path | None, job: str, device: torch.device) -> tuple[str, str, Model]:
-    """Return the model's name and architecture too."""
+    """Load a folder's model for one job, and return its name, its architecture and itself."""
     folder = folder or SHIPPED_MODEL
     saved, (able, other_setting) = read_model(folder), JOBS[job]
     if saved.arch not in able:
@@ -60,16 +64,8 @@ def _load(folder: Path | None, job: str, device: torch.device) -> tuple[str, str
 
 
 def _serve(saved: SavedModel, device: torch.device) -> Model:
-    # Each kind of model has heavy libraries of its own.
     if saved.arch == "stream":
-        from models.streaming.model import Trained
-        from models.streaming.serving import StreamModel
-
         return StreamModel(Trained.restore(saved), device)
     if saved.arch == "aker":
-        from models.aker.serving import AkerModel
-
         return AkerModel(saved)
-    from models.khoo.serving import WholeThreadModel
-
     return WholeThreadModel(saved, device)

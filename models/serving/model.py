@@ -25,7 +25,7 @@ STANCE_COLUMNS = [("stance", np.int64)]
 
 
 def input_columns(reading_width: int) -> list[Any]:
-    """What every model's rows begin with."""
+    """The numpy columns with which every model's row for a post begins."""
     return [
         ("vector", np.float32, (reading_width,)),
         ("parent", np.int64),
@@ -36,7 +36,7 @@ def input_columns(reading_width: int) -> list[Any]:
 
 
 class Reading(NamedTuple):
-    """A post as encoded alone."""
+    """What a model makes of one post's text, before it looks at the thread."""
 
     vector: NDArray[np.float32]
     # The attention that each token got, if the model has any.
@@ -59,7 +59,7 @@ class Memory:
 
     @property
     def claim(self) -> NDArray[np.float32]:
-        """Only from a model that `reads_claims`."""
+        """The vector of what the source claims. Only a model that `reads_claims` has one."""
         return np.asarray(self.readings[self.thread.id].claim)
 
     def lay_out(self) -> None:
@@ -74,7 +74,8 @@ class Memory:
         # What is left behind may be of a deleted post.
         self.rows[len(timeline) : len(self.laid_out)] = 0
         self.laid_out[start:] = timeline[start:]
-        if positions := fresh.tolist():
+        positions = fresh.tolist()
+        if positions:
             rows = self.rows
             rows["vector"][fresh] = [self.readings[timeline[i].id].vector for i in positions]
             rows["parent"][fresh], rows["time_bin"][fresh] = locate(self.thread, positions)
@@ -110,7 +111,7 @@ class Stretch(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """Posts are given by their positions."""
+    """Why a thread has its score, with posts given by their positions in the timeline."""
 
     evidence: Sequence[int] = ()
     most_important: int | None = None
@@ -147,7 +148,7 @@ class Model(ABC):
         return position + 1
 
     def explain(self, rows: NDArray[np.void]) -> Explanation:
-        """The grounds of the last row's score."""
+        """Say which posts the last row's score rests on."""
         return Explanation()
 
     def words(self, post: Post, token_weights: list[float]) -> list[Word]:

@@ -68,7 +68,8 @@ class Predictor:
     def warm_up(self) -> None:
         """Load what is loaded on first use, so that no real post waits for it."""
         claim = Post("", "", text="Nothing at all has happened here yet")
-        self.catch_up([state := self.new_state(Thread("", "", [claim]))])
+        state = self.new_state(Thread("", "", [claim]))
+        self.catch_up([state])
         self.claim_vectors([state])
 
     def claim_vectors(self, states: Sequence[ThreadState]) -> list[NDArray[np.float32]]:

@@ -14,7 +14,7 @@ from models.serving.model import Memory
 
 
 class ThreadState:
-    """Change `thread`, let a Scorer catch up, then ask for `score` and `curve`."""
+    """A thread and its cached scores. Change `thread`, let a `Predictor` catch up, then read."""
 
     def __init__(self, thread: Thread, models: Models) -> None:
         self.thread = thread
@@ -35,12 +35,11 @@ class ThreadState:
     def unread(self) -> list[Post]:
         """The posts that have not been encoded as they are now."""
         pending = self.thread.timeline[self.thread.n_settled :] if self.n_pending else []
-        return [
-            post
-            for post in pending
-            if (read := self.as_read.get(post.id)) is not post
-            and not (read and read.content == post.content)
-        ]
+        return [post for post in pending if not self._is_read(post)]
+
+    def _is_read(self, post: Post) -> bool:
+        read = self.as_read.get(post.id)
+        return read is post or (read is not None and read.content == post.content)
 
     def forget(self, post_id: str) -> None:
         self.as_read.pop(post_id, None)
@@ -49,7 +48,7 @@ class ThreadState:
             memory.readings.pop(post_id, None)
 
     def settle(self, stop: int) -> None:
-        """The models have written their outputs up to this position."""
+        """Record that the models have written their outputs up to this position."""
         if not self.thread.n_settled:
             self.is_english = is_english(self.thread.timeline[0])
         del self.event_times[self.thread.n_settled :]

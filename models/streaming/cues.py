@@ -58,7 +58,7 @@ def cues_of(
 
 
 def _author_status(source: Post) -> list[float]:
-    """Each is 0, and so says nothing, if the platform does not tell it."""
+    """The cues for the author's reach and badge. Each is 0 if the platform does not tell it."""
     reach, is_verified = source.author_status
     return [
         0 if reach is None else min(reach - USUAL_REACH, 3) / 2,

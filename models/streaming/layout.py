@@ -60,7 +60,7 @@ class Batch(NamedTuple):
 
     @property
     def layout(self) -> Layout:
-        """Each post has a window of its own, so it is a group of one query."""
+        """The attention layout: each post has a window of its own, so is a group of one query."""
         rows = torch.arange(len(self.seen), device=self.seen.device)
         return Layout(
             [Block(rows[:, None], self.seen, self.visible, self.relations[:, None])], rows
@@ -70,7 +70,7 @@ class Batch(NamedTuple):
 def make_exchange(
     parts: Iterable[tuple[NDArray[np.void], NDArray[np.int64]]], device: torch.device
 ) -> Exchange:
-    """Each part is a thread's rows, and the positions that are wanted of them."""
+    """Gather the stance head's inputs. Each part is a thread's rows and the positions wanted."""
 
     columns = []
     for rows, at in parts:
@@ -84,7 +84,7 @@ def make_exchange(
 def make_span(
     thread: Thread, rows: NDArray[np.void], start: int, speakers: Speakers, config: StreamConfig
 ) -> Span:
-    """Of the rows from `start` on, those count in which an account first takes a stance."""
+    """Select the rows from `start` on that count: those where an account first takes a stance."""
     stances = rows["stance_shares"][start:].argmax(1).tolist()
     spoken = (
         (speaker_of(thread.timeline[i]), stance) if i else i
@@ -135,7 +135,7 @@ def _relations(
     places: NDArray[np.int64],
     seen: NDArray[np.int64],
 ) -> NDArray[np.int64]:
-    """Later rules outrank earlier ones."""
+    """The `Relation` of each attended post to the attending one. Later rules outrank earlier."""
     relations = np.full(seen.shape, Relation.EARLIER)
     attended, parent = order[seen], parents[places]
     relations[(parents[seen] == parent) & (parent != NO_PARENT)] = Relation.SIBLING

@@ -30,7 +30,7 @@ class Trained:
         return cls(network.eval(), stories and StorySettings.parse(stories))
 
     def saved(self) -> SavedModel:
-        """The reader's own layers, which are nearly all of the file, go in float16."""
+        """The model as it is stored. The reader's layers, nearly all of it, go in float16."""
         tensors = {
             name: tensor.half() if name.startswith("reader.layers.") else tensor
             for name, tensor in self.network.state_dict().items()

@@ -34,7 +34,7 @@ class StreamNetwork(nn.Module):
 
 
 class Step(NamedTuple):
-    """One row per post of the batch."""
+    """The thread layers' output, with one row per post of the batch."""
 
     # [posts, layers, 2 * width], for later posts to attend to.
     keys_values: Tensor
@@ -64,7 +64,7 @@ class ThreadLayers(nn.Module):
         nn.init.normal_(self.stance.weight, std=2)
 
     def forward(self, batch: Batch, context: Tensor | None = None) -> Step:
-        """`context` holds the cached `keys_values` of the spans' contexts, in order."""
+        """Compute each post's vote. `context` is the cached `keys_values` of earlier posts."""
         posts = (
             self.stance(batch.stance_shares)
             + self.cues(batch.cues)

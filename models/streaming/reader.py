@@ -14,7 +14,7 @@ from models.streaming.cues import N_STANCE_CUES, Role
 
 
 class Exchange(NamedTuple):
-    """One row per post. The source stands in for a missing parent."""
+    """The stance head's inputs, a row per post. The source stands in for a missing parent."""
 
     vectors: Tensor
     parent_vectors: Tensor

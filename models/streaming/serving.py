@@ -135,7 +135,8 @@ class StreamModel(Model):
         parts = []
         for memory, start, stop in stretches:
             rows = memory.rows
-            if len(fresh := start + rows["is_fresh"][start:stop].nonzero()[0]):
+            fresh = start + rows["is_fresh"][start:stop].nonzero()[0]
+            if len(fresh):
                 rows["cues"][fresh] = cues_of(memory.thread, fresh.tolist(), rows["parent"][fresh])
                 parts.append((rows, fresh))
         if not parts:
@@ -147,7 +148,7 @@ class StreamModel(Model):
             rows["is_fresh"][fresh] = False
 
     def _votes(self, spans: Sequence[Span]) -> list[NDArray[np.float32]]:
-        """Also caches the keys and values of the spans' posts."""
+        """Run the thread layers on the spans, cache their keys and values, and return the votes."""
         lengths = [len(span.positions) for span in spans]
         if not any(lengths):
             return [np.zeros((0, 1 + N_LOGITS), np.float32)] * len(spans)

@@ -12,14 +12,15 @@ from storage.schema.tables import deleted_accounts, posts
 def with_deleted_accounts(
     connection: Connection, platform: str, news: Mapping[str, Post], author_ids: Collection[str]
 ) -> dict[str, Post]:
-    """Record these accounts as deleted, and add to the news each deletion that any such means."""
+    """Record these accounts as deleted. Return `news` with deleted accounts' posts deleted."""
     doomed: list[str] = []
     if author_ids:
         rows = [{"platform": platform, "author_id": id} for id in author_ids]
         connection.execute(inserting(deleted_accounts, rows).on_conflict_do_nothing())
         by_them = on_platform(posts, platform), among(posts.c.author_id, author_ids)
         doomed += connection.scalars(select(posts.c.id).where(*by_them))
-    if authors := {post.author_id for post in news.values() if post.author_id}:
+    authors = {post.author_id for post in news.values() if post.author_id}
+    if authors:
         query = select(deleted_accounts.c.author_id).where(
             on_platform(deleted_accounts, platform), among(deleted_accounts.c.author_id, authors)
         )

@@ -21,7 +21,7 @@ from storage.upkeep.mentions import mentions_of
 
 
 class ThreadFull(InvalidRecord):
-    """Nothing was stored. It would be, without these replies."""
+    """Some replies would take a thread past its limit, so nothing of the batch was stored."""
 
     def __init__(self, platform: str, ids: Collection[str]) -> None:
         super().__init__(f"its thread is full: the limit is {MAX_THREAD_POSTS:,} posts")
@@ -52,7 +52,7 @@ def store_reports(connection: Connection, reports: Collection[Report]) -> list[T
 
 
 def lock_platform(connection: Connection, platform: str) -> None:
-    """Two agents may hold the two halves of a thread, and each must see the other's."""
+    """Wait to be the platform's only writer, as two agents may hold two halves of a thread."""
     lock(connection, f"ingest {platform}")
 
 
@@ -92,14 +92,15 @@ def _store_platform(
         for id, thread_id in rescored.items()
         if id not in before or before[id].thread_id != thread_id
     }
-    left = [thread_id for id in entered if id in before and (thread_id := before[id].thread_id)]
+    left = [str(before[id].thread_id) for id in entered if id in before and before[id].thread_id]
     growth = Counter(dict.fromkeys(rescored.values(), 0))
     growth.update(entered.values())
     growth.subtract(left)
     shrunk = set(left)
     versions, sizes = _raise_versions(connection, platform, growth, shrunk)
     was_held = {id for id, post in before.items() if post.arrived}
-    if excess := _excess([after[id] for id in entered if id not in was_held], sizes):
+    excess = _excess([after[id] for id in entered if id not in was_held], sizes)
+    if excess:
         raise ThreadFull(platform, excess)
 
     now = datetime.now(UTC)
@@ -140,7 +141,7 @@ def _anchors(connection: Connection, platform: str, unplaced: Mapping[str, Post]
 def _in_erased_threads(
     connection: Connection, platform: str, placed: Mapping[str, Post]
 ) -> dict[str, Post]:
-    """Those of these posts, as deleted."""
+    """Those of these posts that are in an erased thread, as deleted posts."""
     query = select(erased_threads.c.thread_id).where(
         on_platform(erased_threads, platform),
         among(erased_threads.c.thread_id, {post.thread_id for post in placed.values()}),
@@ -153,7 +154,7 @@ def _in_erased_threads(
 def _raise_versions(
     connection: Connection, platform: str, growth: Mapping[str, int], shrunk: set[str]
 ) -> tuple[dict[str, int], dict[str, int]]:
-    """Given how many posts each thread gains. Returns their versions and their sizes."""
+    """Mark threads as changed, given how many posts each gains. Return versions and sizes."""
     if not growth:
         return {}, {}
     now = connection.scalar(select(func.clock_timestamp()))

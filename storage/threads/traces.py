@@ -11,7 +11,7 @@ from storage.threads.changes import ThreadHead
 
 
 def remove_traces(connection: Connection, head: ThreadHead, post_ids: Collection[str]) -> None:
-    """Their words' offsets, and the links to them in messages that have not gone out."""
+    """Remove deleted posts' word offsets, and the links to them in messages not yet sent."""
     theirs = explanations.c.thread_key == head.key, among(explanations.c.post_id, post_ids)
     no_words: dict[str, list[float]] = {"word_starts": [], "word_ends": [], "word_weights": []}
     connection.execute(explanations.update().where(*theirs).values(no_words))
@@ -25,7 +25,8 @@ def remove_traces(connection: Connection, head: ThreadHead, post_ids: Collection
     ):
         table, gone = column.table, set(post_ids)
         for id, message in connection.execute(select(table.c.id, column).where(is_own)).all():
-            if message and (cleared := without_links(message, gone)) != message:
+            cleared = message and without_links(message, gone)
+            if cleared != message:
                 unsent = table.c.id == id, column.is_not(None)
                 connection.execute(table.update().where(*unsent).values({column: cleared}))
 

@@ -28,7 +28,8 @@ SEQUENCES = f"SELECT sequencename, last_value FROM pg_sequences WHERE schemaname
 
 def write_backup(snapshot: Connection, path: Path) -> None:
     snapshot.exec_driver_sql(SETUP)
-    if not (revision := current_revision(snapshot)):
+    revision = current_revision(snapshot)
+    if not revision:
         raise RumorwatchError("The database has no tables of rumorwatch, so nothing to back up.")
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for table, columns in _tables(snapshot).items():
@@ -46,7 +47,7 @@ def check_backup(path: Path) -> None:
 
 
 def can_be_replaced(path: Path) -> bool:
-    """Whether the file is empty, or an earlier backup."""
+    """Whether a backup may overwrite this file: it is empty, or an earlier backup."""
     with suppress(RumorwatchError), _opened(path):
         return True
     return not path.stat().st_size
@@ -73,7 +74,8 @@ def restore_backup(connection: Connection, path: Path) -> None:
             with archive.open(table) as file:
                 _copy(connection, f"COPY {columns} FROM STDIN", file)
         for name, own in connection.exec_driver_sql(SEQUENCES).all():
-            if last := max(own or 0, sequences[name] or 0):
+            last = max(own or 0, sequences[name] or 0)
+            if last:
                 connection.exec_driver_sql("SELECT setval(%s, %s)", (f"{SCHEMA}.{name}", last))
     upgrade(connection)
     for table in _tables(connection):
@@ -91,7 +93,7 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, str, dict[str, int | 
 
 
 def _tables(connection: Connection) -> dict[str, str]:
-    """Each as COPY names it, with its columns, in the schema as it is now."""
+    """Map each table that is backed up to its name and columns, as COPY wants them."""
     inspector = inspect(connection)
 
     def columns(table: str) -> str:

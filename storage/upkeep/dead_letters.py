@@ -47,7 +47,7 @@ def wipe_dead_letters(connection: Connection, mentions: Sequence[str]) -> None:
 
 
 def list_dead_letters(connection: Connection, limit: int | None) -> Sequence[RowMapping]:
-    """The newest first."""
+    """List the dead letters without their payloads, newest first."""
     columns = dead_letters.c["id", "topic", "partition", "offset", "refused_at", "reason"]
     query = select(*columns, func.octet_length(dead_letters.c.payload).label("n_bytes"))
     rows = connection.execute(query.order_by(dead_letters.c.id.desc()).limit(limit))
@@ -59,7 +59,7 @@ def dead_letter_ids(connection: Connection) -> list[int]:
 
 
 def records_of(connection: Connection, ids: Collection[int]) -> dict[int, Record]:
-    """Of those that have their payload still."""
+    """The Kafka records of these dead letters by id, less those whose payload was wiped."""
     query = select(dead_letters.c.id, *(dead_letters.c[field.name] for field in fields(Record)))
     query = query.where(among(dead_letters.c.id, ids), dead_letters.c.payload.is_not(None))
     return {id: Record(*record) for id, *record in connection.execute(query)}

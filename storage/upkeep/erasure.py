@@ -19,7 +19,10 @@ COLUMNS = {"post": posts.c.id, "thread": posts.c.thread_id, "author": posts.c.au
 
 
 def as_stored(connection: Connection, subject: Mention) -> Mention:
-    """Takes a post's link too, and Reddit's prefixes and letter case. Refuses a likely slip."""
+    """Spell the subject as it is stored, given a post's link or Reddit's prefixes and case.
+
+    Raises `RumorwatchError` on a likely slip, such as a reply's id for a thread.
+    """
     kind, platform, id = subject
     if platform == "reddit":
         id = re.sub("^/?u/" if kind == "author" else "^t[13]_", "", id)
@@ -29,10 +32,12 @@ def as_stored(connection: Connection, subject: Mention) -> Mention:
         stored = connection.scalar(spelt.limit(1)) if platform == "reddit" else None
         return Mention(kind, platform, stored or id)
     if id.startswith(("http://", "https://")) and not load_posts(connection, platform, [id]):
-        if not (linked := connection.scalar(select(posts.c.id).where(here, posts.c.url == id))):
+        linked = connection.scalar(select(posts.c.id).where(here, posts.c.url == id))
+        if not linked:
             raise RumorwatchError(f"No post of {platform} has that link; give its id.")
         id = linked
-    if (post := load_posts(connection, platform, [id]).get(id)) and post.arrived:
+    post = load_posts(connection, platform, [id]).get(id)
+    if post and post.arrived:
         if kind == "thread" and post.thread_id != id:
             raise RumorwatchError(
                 f"{platform}/{id} is a reply, and its thread is {post.thread_id}."
@@ -50,7 +55,10 @@ def platforms_held(connection: Connection) -> list[str]:
 
 
 def erase(connection: Connection, subject: Mention) -> tuple[int, list[ThreadRef]]:
-    """Returns how many posts lost their text, and the threads that a scorer has to finish."""
+    """Erase a post, a thread or an author's posts, also those that arrive later.
+
+    Returns how many posts lost their text, and the threads that a scorer has to finish.
+    """
     kind, platform, id = subject
     lock_platform(connection, platform)
     n_posts = count_erasable(connection, subject)
@@ -66,13 +74,17 @@ def erase(connection: Connection, subject: Mention) -> tuple[int, list[ThreadRef
         connection.execute(erased.on_conflict_do_nothing())
         followed = conversations.c.id == id, conversations.c.source.startswith(platform)
         connection.execute(conversations.delete().where(*followed))
-    retry_now(connection, due := store_reports(connection, reports))
+    due = store_reports(connection, reports)
+    retry_now(connection, due)
     wipe_dead_letters(connection, mentions_of("thread", platform, members))
     return n_posts, due
 
 
 def _refuse_later_version(connection: Connection, post: Post) -> None:
-    """An edited X post is held under its first id, and each later id as a deleted child of that."""
+    """Refuse the later id of an edited X post, whose text is held under its first id.
+
+    Each later id is stored as a deleted child of the first.
+    """
     if post.platform == "x" and post.deleted and post.parent_id:
         parent = load_posts(connection, "x", [post.parent_id]).get(post.parent_id)
         if parent and parent.edited_at and parent.edited_at >= post.created_at:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from models.conversation.text import storable
 
-Kind = Literal["post", "author", "thread"]
+type Kind = Literal["post", "author", "thread"]
 ANY_PLATFORM = "*"
 POST_FIELDS = ("id", "id_str", "post_id", "uri")
 AUTHOR_FIELDS = ("author_id", "author", "did")
@@ -48,7 +48,8 @@ def mentions_in(payload: bytes) -> list[str]:
     last, has_accounts = dict(fields), HAS_ACCOUNTS.search(text)
     found: set[tuple[Kind, str]] = set()
     # Jetstream gives its post's address in parts, and whole only the addresses that it refers to.
-    if is_jetstream := "did" in last and "rkey" in last:
+    is_jetstream = "did" in last and "rkey" in last
+    if is_jetstream:
         found.add(("post", f"at://{last['did']}/app.bsky.feed.post/{last['rkey']}"))
     for name, id in fields:
         if name in THREAD_FIELDS or (is_jetstream and name == "uri"):

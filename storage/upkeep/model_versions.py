@@ -16,7 +16,7 @@ from models.errors import RumorwatchError
 from storage.database import lock, transact
 from storage.schema.story_tables import model_switches, model_versions
 
-AnyRow = Row[*tuple[Any, ...]]
+type AnyRow = Row[*tuple[Any, ...]]
 
 
 def add_version(connection: Connection, name: str, folder: Path, adapted_from: str | None) -> None:
@@ -33,7 +33,7 @@ def add_version(connection: Connection, name: str, folder: Path, adapted_from: s
 
 @contextmanager
 def unpacked(engine: Engine, name: str | None) -> Iterator[Path | None]:
-    """A version as a folder, for the time being. None stays None: the shipped model."""
+    """Unpack a stored version into a temporary folder. None, the shipped model, yields None."""
     if not name:
         yield None
         return
@@ -50,7 +50,7 @@ def versions(connection: Connection) -> Sequence[AnyRow]:
 
 
 def remove_version(connection: Connection, name: str) -> None:
-    """A rollback that would have led to it leads to the shipped model."""
+    """Delete a stored version. A rollback that would have led to it leads to the shipped model."""
     lock(connection, "model")
     if name == version_in_use(connection):
         raise RumorwatchError(f"{name} is in use; switch to another version first.")

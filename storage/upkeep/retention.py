@@ -31,7 +31,7 @@ BARE_DELETE = {
 
 
 def expired_threads(connection: Connection, before: datetime) -> list[list[int]]:
-    """Their keys, in groups that each make a short transaction."""
+    """The keys of the threads to prune, in groups that each make a short transaction."""
     groups: list[list[int]] = []
     room = 0
     query = select(threads.c.key, threads.c.n_held).where(*_expired(before))

@@ -30,9 +30,9 @@ def main(covid, work, *news):
     network = StreamNetwork(builder.config).eval()
     network.reader = builder.reader(builder.material, "")
     labelled = [
-        LabelledThread(thread, stances)
-        for thread in build_threads(health.posts)
-        if (stances := {id: health.stances[id] for id in thread.posts if id in health.stances})
+        LabelledThread(t, {id: health.stances[id] for id in t.posts if id in health.stances})
+        for t in build_threads(health.posts)
+        if any(id in health.stances for id in t.posts)
     ]
     problem = stance_problem(labelled, Rereader(Trained(network, None), untracked))
     times = [t.posts[id].created_at.timestamp() for t, stances in labelled for id in stances]

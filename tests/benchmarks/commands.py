@@ -40,7 +40,8 @@ def running(app):
     timed("replay --wait, the same", app.run, "replay", "--wait", path)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(f"{(url := app.status()['web_url'])}/health")
+        url = app.status()["web_url"]
+        page.goto(f"{url}/health")
         for place in ("/", "/thread?id=bench/t0", "/thread?id=bench/long"):
             timed(f"Chromium, {place}", page.goto, url + place)
     timed("show, 10,000 posts", app.run, "show", "long")

@@ -7,7 +7,7 @@ written examples, so that a handful of corrections cannot unteach the rest.
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -31,8 +31,6 @@ from models.streaming.training.fitting.balance import balancing_weights
 from models.streaming.training.fitting.optimizer import Descent
 from models.streaming.training.shared_states import SharedStates
 from models.streaming.training.written import written_corpus
-
-Part = TypeVar("Part", bound=nn.Module)
 
 N_FOLDS = 4
 MIN_STEPS = 100
@@ -73,7 +71,7 @@ class Problem:
     shares: Tensor | float = 1
     penalty: float = 0
 
-    def solve(self, part: Part) -> tuple[Part, dict[str, Any]]:
+    def solve[Part: nn.Module](self, part: Part) -> tuple[Part, dict[str, Any]]:
         """The part trained on every label, and how it did on labels held out in turn."""
         names = {group: number for number, group in enumerate(dict.fromkeys(self.groups))}
         folds = torch.tensor([names[group] % N_FOLDS for group in self.groups])
@@ -87,7 +85,7 @@ class Problem:
             report["after"] = self._figures(after)
         return self.fit(part, folds >= 0), report
 
-    def fit(self, original: Part, known: Tensor) -> Part:
+    def fit[Part: nn.Module](self, original: Part, known: Tensor) -> Part:
         part, n_labels = deepcopy(original), len(self.labels)
         start = parameters_to_vector(original.parameters()).detach()
         unchanged = self.said(original, torch.arange(n_labels, self.n_cases)).exp()

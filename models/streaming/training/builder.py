@@ -21,7 +21,7 @@ from models.streaming.training.threads import Heard, hear
 
 @dataclass
 class Builder:
-    """With a teacher, its reader is the small one."""
+    """Trains the parts of a streaming model. Given a teacher, it trains the small reader."""
 
     material: Material
     recipe: Recipe

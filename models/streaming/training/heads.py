@@ -120,7 +120,7 @@ def score_threads(network: StreamNetwork, heard: Sequence[Heard]) -> list[Scored
 
 
 def large_events(threads: Sequence[Example]) -> list[str]:
-    """Those that can be left out, and tested on."""
+    """The events with enough threads to be left out of training and tested on."""
     counts = Counter((thread.event, thread.is_rumor) for thread in threads)
     events, kinds = sorted({t.event for t in threads}), {t.is_rumor for t in threads}
     large = [e for e in events if all(counts[e, kind] >= MIN_THREADS_PER_CLASS for kind in kinds)]
@@ -128,7 +128,7 @@ def large_events(threads: Sequence[Example]) -> list[str]:
 
 
 def class_shares(known: Sequence[Example]) -> NDArray[np.float64]:
-    """As calibration sees them: over the large events, each counting the same."""
+    """Each class's share as calibration sees it: the mean over the large events."""
     events = large_events(known)
     threads = [thread for thread in known if thread.event in events] or known
     rumors = [thread for thread in threads if thread.veracity != UNLABELLED]
@@ -141,7 +141,10 @@ def class_shares(known: Sequence[Example]) -> NDArray[np.float64]:
 
 
 def _fit_gains(unseen: Sequence[Opinions], biases: Tensor) -> Tensor:
-    """[logits, parts], over every prefix. Each thread counts once, and each event the same."""
+    """Fit how much each part counts in each logit, as [logits, parts], over every prefix.
+
+    Each thread counts once, and each event the same.
+    """
 
     def fit(cases: Sequence[Opinions], labels: list[int], columns: slice) -> list[float]:
         lengths = [len(said.logits) for said in cases]

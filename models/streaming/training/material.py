@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from models.datasets.corpus import Corpus
+from models.datasets.corpus import COVID_EVENT, Corpus
 from models.streaming.training.examples import UNLABELLED, Example, make_examples
 from models.streaming.training.written import written_corpus
-from stream.formats.datasets import covid
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,11 @@ class Material:
         stances = {
             id: stance
             for id, stance in corpus.stances.items()
-            if not (stance == "support" and id.startswith(covid.EVENT))
+            if not (stance == "support" and id.startswith(COVID_EVENT))
         }
         examples = make_examples(replace(corpus, stances=stances))
         return cls(
-            threads=[e for e in examples if e.is_rumor is not None and e.event != covid.EVENT],
+            threads=[e for e in examples if e.is_rumor is not None and e.event != COVID_EVENT],
             stance=[e for e in examples if (e.stances != UNLABELLED).any()],
             held_out_stance=[e for e in examples if (e.held_out_stances != UNLABELLED).any()],
             written=written_examples(),
@@ -36,7 +35,7 @@ class Material:
 
     @property
     def written_claims(self) -> list[Example]:
-        """Of use only where there are non-rumors to tell apart."""
+        """The written sources to train on, if the data has non-rumors to tell apart."""
         return self.written if any(e.is_rumor is False for e in self.threads) else []
 
     def without(self, event: str) -> Self:

@@ -43,7 +43,7 @@ class Recipe:
 
 
 class Readers:
-    """For one size of reader. `threads` are those that will be read whole."""
+    """Trains and runs post readers of one size. `threads` are those to be read whole."""
 
     def __init__(self, config: StreamConfig, threads: Sequence[Example], recipe: Recipe) -> None:
         self.config = config
@@ -62,7 +62,8 @@ class Readers:
         return states
 
     def claims(self, examples: Sequence[Example]) -> dict[Example, Tensor]:
-        if not (texts := [example.text(0) for example in examples]):
+        texts = [example.text(0) for example in examples]
+        if not texts:
             return {}
         saved = self._resumed("claims", texts, lambda: {"claims": self.states.claims(texts)})
         return dict(zip(examples, saved["claims"], strict=True))
@@ -73,7 +74,7 @@ class Readers:
         scope: str,
         opinions: dict[Example, NDArray[np.float32]] | None = None,
     ) -> PostReader:
-        """Given a teacher's opinions, the reader is its student."""
+        """Train a reader on the known stances and, given a teacher's opinions, on those too."""
 
         def fit() -> dict[str, Tensor]:
             states = self.states

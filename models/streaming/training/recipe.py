@@ -18,7 +18,7 @@ from models.streaming.training.heads import large_events
 from models.streaming.training.material import Material
 from models.streaming.training.readers import Recipe
 
-Report = dict[str, Any]
+type Report = dict[str, Any]
 
 # The small reader starts from nothing, and needs many posts to catch up with its teacher.
 MIN_POSTS_DISTILLED = 50_000
@@ -39,7 +39,10 @@ def builder_for(corpus: Corpus, recipe: Recipe, reader: str | None = None) -> Bu
 
 
 def train(builder: Builder, repeats: int = 1) -> tuple[Trained, Report]:
-    """Each repeat trains all but the readers again with the next seed, for the report alone."""
+    """Train a streaming model, and report how it does on events that it has not seen.
+
+    Each repeat trains all but the readers again with the next seed, for the report alone.
+    """
     material, events = builder.material, large_events(builder.material.threads)
     report: Report = {
         "epochs": builder.recipe.epochs,
@@ -54,7 +57,8 @@ def train(builder: Builder, repeats: int = 1) -> tuple[Trained, Report]:
             *(_hold_out(event, builder, repeats) for event in events), strict=True
         )
         report |= summarize([unseen_figures(run) for run in zip(*trials, strict=True)])
-        if rows := {example: own for part in stances for example, own in part.items()}:
+        rows = {example: own for part in stances for example, own in part.items()}
+        if rows:
             report["stance_unseen"] = stance_figures(rows, lambda example: example.stances)
 
     reader = builder.reader(material, "on all events")
@@ -66,7 +70,7 @@ def train(builder: Builder, repeats: int = 1) -> tuple[Trained, Report]:
 
 
 def _hold_out(event: str, builder: Builder, repeats: int) -> tuple[list[Trial], dict[Any, Any]]:
-    """A trial for each repeat, and the rows of the event's threads that have stance labels."""
+    """Train without one event. Return a trial per repeat, and its stance-labelled threads' rows."""
     known, scope = builder.material.without(event), f"without {event}"
     reader = builder.reader(known, scope)
     heard = builder.heard(reader)

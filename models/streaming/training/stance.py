@@ -27,12 +27,14 @@ STUDENT_EPOCHS = 2
 # as those together.
 MAX_PER_STANCE = 600
 MIN_COMMENTS = 300
-# Lessons teach as if the stances were equally common. This is how far the reader then leans towards
+# Samples teach as if the stances were equally common. This is how far the reader then leans towards
 # each: the square root of its usual share, as full balance loses more comments than it gains.
 LEANING = 0.5 * np.log([0.15, 0.07, 0.08, 0.7], dtype=np.float32)
 
 
-class Lesson(NamedTuple):
+class Sample(NamedTuple):
+    """One post to train on, with the stance that it should get."""
+
     example: Example
     position: int
     # A share for each stance.
@@ -42,7 +44,7 @@ class Lesson(NamedTuple):
 
     @property
     def texts(self) -> list[str]:
-        """Its own, its parent's and its source's."""
+        """The texts of the post, its parent and its source."""
         parent = max(self.example.parents[self.position], 0)
         return [self.example.text(position) for position in (self.position, parent, 0)]
 
@@ -65,7 +67,7 @@ def distil_reader(
     states.load(text for example in opinions for text in example.texts)
     no_offset = np.zeros(len(STANCES), np.float32)
     taught = [
-        Lesson(example, position, target, no_offset)
+        Sample(example, position, target, no_offset)
         for example, shares in opinions.items()
         for position, target in enumerate(shares)
     ]
@@ -73,81 +75,84 @@ def distil_reader(
     return _teach(PostReader(STUDENT), epochs, states, layer_rate=1e-3, batch_size=64, scope=scope)
 
 
-def _labelled_epochs(examples: Sequence[Example], states: SharedStates) -> list[list[Lesson]]:
-    epochs: list[list[Lesson]] = [[] for _ in range(EPOCHS)]
+def _labelled_epochs(examples: Sequence[Example], states: SharedStates) -> list[list[Sample]]:
+    epochs: list[list[Sample]] = [[] for _ in range(EPOCHS)]
     for event in sorted({example.event for example in examples}):
-        by_epoch = _lessons_of([example for example in examples if example.event == event])
+        by_epoch = _samples_of([example for example in examples if example.event == event])
         # Event by event, so that the saved states serve every fold.
-        states.load(text for lessons in by_epoch for lesson in lessons for text in lesson.texts)
+        states.load(text for samples in by_epoch for sample in samples for text in sample.texts)
         epochs = [others + own for others, own in zip(epochs, by_epoch, strict=True)]
     return epochs
 
 
-def _lessons_of(examples: Sequence[Example]) -> list[list[Lesson]]:
-    """One event's lessons for each epoch. What is over a cap waits for the next."""
+def _samples_of(examples: Sequence[Example]) -> list[list[Sample]]:
+    """One event's samples for each epoch. What is over a cap waits for the next."""
     by_stance: dict[int, list[tuple[Example, int]]] = defaultdict(list)
     for example in examples:
         for position in np.flatnonzero(example.stances != UNLABELLED).tolist():
             by_stance[example.stances[position]].append((example, position))
-    counts = np.array([len(by_stance[stance]) for stance in range(len(STANCES))])
-    taken = counts.clip(max=MAX_PER_STANCE)
-    taken[COMMENT] = min(counts[COMMENT], max(taken.sum() - taken[COMMENT], MIN_COMMENTS))
-    offset = np.log(taken + 1, dtype=np.float32) - LEANING
-    epochs: list[list[Lesson]] = [[] for _ in range(EPOCHS)]
+    counts = [len(by_stance[stance]) for stance in range(len(STANCES))]
+    taken = [min(count, MAX_PER_STANCE) for count in counts]
+    taken[COMMENT] = min(counts[COMMENT], max(sum(taken) - taken[COMMENT], MIN_COMMENTS))
+    offset = np.log(np.array(taken) + 1, dtype=np.float32) - LEANING
+    epochs: list[list[Sample]] = [[] for _ in range(EPOCHS)]
     for stance, target in enumerate(np.eye(len(STANCES), dtype=np.float32)):
         turns = cycle(random.Random(0).sample(by_stance[stance], counts[stance]))
-        for lessons in epochs:
-            lessons += [Lesson(*post, target, offset) for post in islice(turns, taken[stance])]
+        for samples in epochs:
+            samples += [
+                Sample(example, position, target, offset)
+                for example, position in islice(turns, taken[stance])
+            ]
     return epochs
 
 
 def _teach(
     reader: PostReader,
-    epochs: Sequence[Sequence[Lesson]],
+    epochs: Sequence[Sequence[Sample]],
     states: SharedStates,
     layer_rate: float,
     batch_size: int,
     scope: str,
 ) -> PostReader:
     reader.to(states.encoder.device)
-    batches = [_batches(lessons, states, batch_size) for lessons in epochs]
+    batches = [_batches(samples, states, batch_size) for samples in epochs]
     token_layers = nn.ModuleList([reader.narrow, reader.layers])
     rates = {token_layers: layer_rate, reader.word_attention: 1e-3, reader.stance: 1e-3}
     descent = Descent(rates, sum(map(len, batches)), decay=0.01)
-    for number, (lessons, epoch) in enumerate(zip(epochs, batches, strict=True), 1):
+    for number, (samples, epoch) in enumerate(zip(epochs, batches, strict=True), 1):
         # The posts that are answered are read once an epoch, and not once for each reply.
-        texts = list(dict.fromkeys(text for lesson in lessons for text in lesson.texts[1:]))
+        texts = list(dict.fromkeys(text for sample in samples for text in sample.texts[1:]))
         answered = dict(zip(texts, post_vectors(reader.eval(), states, texts), strict=True))
         reader.train()
         for batch in states.track(epoch, f"Training stance {scope}, epoch {number}"):
-            vectors, _ = reader.pool(*states.padded(lesson.texts[0] for lesson in batch))
-            descent.step(_lesson_loss(reader, batch, _exchange_of(batch, vectors, answered)))
+            vectors, _ = reader.pool(*states.padded(sample.texts[0] for sample in batch))
+            descent.step(_stance_loss(reader, batch, _exchange_of(batch, vectors, answered)))
     # Rounded as it will be stored, so that what is measured is what is served.
     return reader.half().float().eval()
 
 
 def _exchange_of(
-    lessons: Sequence[Lesson], vectors: Tensor, answered: dict[str, Tensor]
+    samples: Sequence[Sample], vectors: Tensor, answered: dict[str, Tensor]
 ) -> Exchange:
-    positions = np.array([lesson.position for lesson in lessons])
-    parents = np.array([lesson.example.parents[lesson.position] for lesson in lessons])
+    positions = np.array([sample.position for sample in samples])
+    parents = np.array([sample.example.parents[sample.position] for sample in samples])
     context = (
-        *(torch.stack([answered[lesson.texts[i]] for lesson in lessons]) for i in (1, 2)),
+        *(torch.stack([answered[sample.texts[i]] for sample in samples]) for i in (1, 2)),
         torch.from_numpy(roles_of(positions, parents)),
-        torch.from_numpy(np.stack([lesson.example.cues[lesson.position] for lesson in lessons])),
+        torch.from_numpy(np.stack([sample.example.cues[sample.position] for sample in samples])),
     )
     return Exchange(vectors, *(part.to(vectors.device) for part in context))
 
 
-def _lesson_loss(reader: PostReader, lessons: Sequence[Lesson], exchange: Exchange) -> Tensor:
+def _stance_loss(reader: PostReader, samples: Sequence[Sample], exchange: Exchange) -> Tensor:
     targets, offsets = exchange.vectors.new_tensor(
-        np.array([(lesson.target, lesson.offset) for lesson in lessons])
+        np.array([(sample.target, sample.offset) for sample in samples])
     ).unbind(1)
     return F.cross_entropy(reader.stance(exchange) + offsets, targets)
 
 
-def _batches(lessons: Sequence[Lesson], states: SharedStates, size: int) -> list[list[Lesson]]:
-    """In random order, each of posts that are about equally long."""
-    lengths = torch.tensor([len(states.states[lesson.texts[0]]) for lesson in lessons])
-    batches = (lengths + 4 * torch.rand(len(lessons))).argsort().split(size)
-    return [[lessons[i] for i in batches[j].tolist()] for j in torch.randperm(len(batches))]
+def _batches(samples: Sequence[Sample], states: SharedStates, size: int) -> list[list[Sample]]:
+    """Cut the samples into batches of about equally long posts, in random order."""
+    lengths = torch.tensor([len(states.states[sample.texts[0]]) for sample in samples])
+    batches = (lengths + 4 * torch.rand(len(samples))).argsort().split(size)
+    return [[samples[i] for i in batches[j].tolist()] for j in torch.randperm(len(batches))]

@@ -43,7 +43,7 @@ def hear(example: Example, claim: Tensor, rows: NDArray[np.void], config: Stream
 
 
 class Targets(NamedTuple):
-    """Balanced by event and class, so that no event's topic predicts a label."""
+    """The threads' labels, weighted by event and class so that no topic predicts a label."""
 
     is_rumor: Tensor
     veracity: Tensor
@@ -92,7 +92,7 @@ def fit_linear(inputs: Tensor, targets: Targets, penalty: float) -> nn.Linear:
 def fit_thread_layers(
     heard: Sequence[Heard], targets: Targets, config: StreamConfig, epochs: int
 ) -> ThreadLayers:
-    """With a loss on every prefix of every thread."""
+    """Train the layers that attend between posts, with a loss on every prefix of a thread."""
     layers = ThreadLayers(config)
     spans = [t.span._replace(positions=t.span.positions[:MAX_POSTS_TRAINED]) for t in heard]
     batches = [

@@ -34,7 +34,8 @@ def test_a_restore_gives_back_every_row_and_the_pipeline_goes_on(pipeline, comma
 
 def test_a_damaged_backup_changes_nothing(pipeline, command, tmp_path):
     pipeline.feed(*conversation("s", 30))
-    command("backup", str(path := tmp_path / "backup.zip"))
+    path = tmp_path / "backup.zip"
+    command("backup", str(path))
     whole = path.read_bytes()
     pipeline.feed(*conversation("t", 3))
     before, in_a_table = everything(pipeline.engine), whole.index(b"trajectory") + 200
@@ -45,7 +46,8 @@ def test_a_damaged_backup_changes_nothing(pipeline, command, tmp_path):
 
 
 def test_a_backup_does_not_overwrite_another_kind_of_file(command, tmp_path):
-    (path := tmp_path / "events.jsonl").write_text("precious")
+    path = tmp_path / "events.jsonl"
+    path.write_text("precious")
     assert "not a backup" in command("backup", str(path), expect=1)
     assert path.read_text() == "precious"
 

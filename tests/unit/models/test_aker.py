@@ -1,5 +1,6 @@
 import json
 import math
+import subprocess
 import sys
 
 import numpy as np
@@ -117,7 +118,10 @@ def test_one_command_gives_the_papers_tables(tmp_path):
     ]
 
 
-def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "spacy", None)
-    with pytest.raises(RumorwatchError, match=r"extra \[aker\]"):
-        spacy_pipeline.load_pipeline.__wrapped__()
+def test_without_the_extra_the_message_says_what_to_install():
+    program = (
+        "import sys; sys.modules['spacy'] = None\n"
+        "from models.spacy_pipeline import load_pipeline; load_pipeline()"
+    )
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "install rumorwatch with the extra [aker]" in run.stderr.splitlines()[-1]

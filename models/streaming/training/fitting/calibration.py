@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from torch import Tensor
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 TEMPERATURES = torch.logspace(0, 1.5, 61)
 PENALTY = 0.002

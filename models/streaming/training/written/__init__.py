@@ -15,7 +15,7 @@ EVENT = "written"
 
 
 def written_corpus() -> Corpus:
-    """The rumors' veracity is a stand-in, and is not to be learnt."""
+    """The model-written examples as a corpus. Their veracity is a placeholder, not to be learnt."""
     corpus, rumors = Corpus(), []
     for id, label, text in _labelled("sources"):
         corpus.posts.append(Post(EVENT, id, text=text))
@@ -29,7 +29,7 @@ def written_corpus() -> Corpus:
 
 
 def _labelled(name: str) -> Iterator[tuple[str, str, str]]:
-    """An id, the heading above it, and the text of each line."""
+    """Yield an id, the heading above it and the text for each line of a file of examples."""
     label = ""
     lines = files(__name__).joinpath(f"{name}.txt").read_text("utf-8").splitlines()
     for number, line in enumerate(lines):
