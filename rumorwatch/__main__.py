@@ -4,6 +4,8 @@ import atexit
 import gc
 import sys
 
+lazy from rumorwatch.cli import main
+
 
 def run() -> None:
     # By default, collecting garbage takes a tenth of the time that imports do.
@@ -12,8 +14,6 @@ def run() -> None:
         # Health checks run it often, and it is over before any garbage matters.
         gc.disable()
         atexit.register(gc.freeze)
-    from rumorwatch.cli import main
-
     main(prog_name="rumorwatch")
 
 

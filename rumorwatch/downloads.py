@@ -1,7 +1,6 @@
 """Fetching a file so that it is either whole and checked, or absent."""
 
 import hashlib
-from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,8 +13,8 @@ from models.progress import Track, untracked
 CHUNK_BYTES = 2**20
 
 
-def download(url: str, path: Path, check: Callable[[Path], None], track: Track = untracked) -> None:
-    """`check` raises if what came is not what was wanted."""
+def download(url: str, path: Path, digest: str, track: Track = untracked) -> None:
+    """Save the file at `path` if its SHA-256 is `digest`. Otherwise raise, and leave nothing."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with (
@@ -26,7 +25,10 @@ def download(url: str, path: Path, check: Callable[[Path], None], track: Track =
             chunks = track(response.iter_content(CHUNK_BYTES), f"Downloading {path.name} (MB)")
             with draft.open("wb") as file:
                 file.writelines(chunks)
-            check(draft)
+            if sha256(draft) != digest:
+                raise RumorwatchError(
+                    f"The downloaded {path.name} does not match its pinned checksum."
+                )
     except requests.RequestException as error:
         cause = (
             type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"

@@ -1,13 +1,27 @@
-"""`rumorwatch alerts` and its subcommands."""
+"""`rumorwatch alerts` and its subcommands, apart from `backtest`."""
 
-from pathlib import Path
-from typing import Any
+lazy from datetime import UTC, datetime
+lazy from uuid import uuid4
 
 import click
 
-from rumorwatch.cli.options import PATH, files_from, json_option, table_options
 from rumorwatch.settings import Settings
+lazy from models.conversation.thread import ThreadRef
+lazy from models.errors import RumorwatchError
+lazy from rumorwatch import periods
+lazy from rumorwatch.alerting import configured_alerting, configured_receivers
+lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.terminal.console import counted, plain, results, tell
+lazy from rumorwatch.terminal.rendering import alert_lines
+lazy from storage.alerts import records
+lazy from storage.alerts.deliveries import requeue_failed
+lazy from storage.database import transact
+lazy from storage.reading import reports
+lazy from stream.formats.messages import AlertMessage, Denial
+lazy from stream.relay.webhooks import send
 
+N_LATEST = 20
+SAMPLE_CLAIM = "This is a test from rumorwatch. No such claim was made."
 rule_option = click.option("--rule", help="Only the rule of this name.")
 
 
@@ -15,43 +29,49 @@ rule_option = click.option("--rule", help="Only the rule of this name.")
 @click.pass_context
 def alerts(context: click.Context) -> None:
     """List the latest alerts, or test, mute and resend them."""
-    if not context.invoked_subcommand:
-        from rumorwatch.commands.alerts import list_alerts
-
-        list_alerts(context.obj)
+    if context.invoked_subcommand:
+        return
+    settings = context.obj
+    engine = connect_database(settings)
+    latest = transact(engine, reports.latest_alerts, N_LATEST)
+    for alert in latest:
+        results.print(alert_lines(alert))
+    if not latest:
+        tell("No alert has fired.")
+    for mute in transact(engine, records.mutes_in_force):
+        until = f" until {mute.until:%Y-%m-%d %H:%M} UTC" if mute.until else ""
+        print(f"Muted: {_scope(mute.rule, mute.thread)}{until}")
 
 
 @alerts.command("test")
 def send_sample() -> None:
     """Send a sample alert to every receiver."""
-    from rumorwatch.commands.alerts import send_sample
-
-    send_sample()
-
-
-@alerts.command()
-@click.argument("paths", nargs=-1, type=PATH)
-@table_options
-@click.option("--rules", type=PATH, help="Try this rule file, not RUMORWATCH_ALERTS.")
-@rule_option
-@json_option
-@click.pass_obj
-def backtest(
-    settings: Settings, /, rules: Path | None, rule: str | None, as_json: bool, **files: Any
-) -> None:
-    """Say what the rules would have sent over stored history, or over PATHS. Sends nothing."""
-    from rumorwatch.commands.backtest import run_backtest
-
-    run_backtest(settings, files_from(**files), rules, rule, as_json)
+    receivers = configured_receivers()
+    if not receivers:
+        raise RumorwatchError(
+            "There is no receiver; set RUMORWATCH_WEBHOOK_URL and RUMORWATCH_WEBHOOK_SECRET."
+        )
+    alert, failures = sample_alert(), 0
+    for receiver in receivers:
+        outcome = send(receiver, alert.id, [alert], {alert.alert_id: SAMPLE_CLAIM})
+        print(f"{receiver.name}: {outcome.error or 'delivered'}")
+        failures += bool(outcome.error)
+    if failures:
+        raise RumorwatchError(f"The sample did not reach {counted(failures, 'receiver')}.")
 
 
 @alerts.command()
 @click.pass_obj
 def failed(settings: Settings) -> None:
     """List the deliveries that have failed or are being retried."""
-    from rumorwatch.commands.alerts import list_failed
-
-    list_failed(settings)
+    troubled = transact(connect_database(settings), reports.troubled_deliveries)
+    for row in troubled:
+        status = "failed" if row["status"] == "failed" else "waiting"
+        notice = f"{row['alert_id']} ({row['rule']}, {row['alert_status']})"
+        cause = f"{counted(row['attempts'], 'attempt')}: {row['last_error']}"
+        print(f"{row['receiver']}  {status}  {notice}  {cause}")
+    if not troubled:
+        tell("No delivery has failed.")
 
 
 @alerts.command()
@@ -59,29 +79,71 @@ def failed(settings: Settings) -> None:
 @click.pass_obj
 def resend(settings: Settings, receiver: str | None) -> None:
     """Send failed deliveries again, now and with the same ids."""
-    from rumorwatch.commands.alerts import resend
-
-    resend(settings, receiver)
+    count = transact(connect_database(settings), requeue_failed, receiver)
+    if receiver and not count:
+        raise RumorwatchError(f'No delivery to a receiver named "{receiver}" has failed.')
+    tell(f"Queued {counted(count, 'notice')} again.")
 
 
 @alerts.command()
-@click.argument("thread", required=False)
+@click.argument("thread_name", metavar="[THREAD]", required=False)
 @rule_option
 @click.option("--for", "duration", help="How long, such as 30m or 2d.  [default: until unmuted]")
 @click.pass_obj
-def mute(settings: Settings, thread: str | None, rule: str | None, duration: str | None) -> None:
+def mute(
+    settings: Settings, thread_name: str | None, rule: str | None, duration: str | None
+) -> None:
     """Keep a thread's or a rule's alerts from the webhooks. They are still recorded."""
-    from rumorwatch.commands.alerts import mute
-
-    mute(settings, thread, rule, duration)
+    if not (thread_name or rule or duration):
+        raise RumorwatchError(
+            "Name a thread or a --rule, or say --for how long to mute everything."
+        )
+    period = periods.period("--for", duration) if duration else None
+    with connect_database(settings).begin() as connection:
+        thread = reports.find_thread(connection, thread_name) if thread_name else None
+        configured = [known.name for known in configured_alerting().rules]
+        if rule and rule not in configured and not records.has_fired(connection, rule):
+            raise RumorwatchError(f'There is no rule "{rule}"; there are {", ".join(configured)}.')
+        records.mute(connection, rule, thread, period)
+    tell(
+        f"Muted {_scope(rule, thread)} {f'for {duration}' if duration else 'until it is unmuted'}."
+    )
 
 
 @alerts.command()
-@click.argument("thread", required=False)
+@click.argument("thread_name", metavar="[THREAD]", required=False)
 @rule_option
 @click.pass_obj
-def unmute(settings: Settings, thread: str | None, rule: str | None) -> None:
+def unmute(settings: Settings, thread_name: str | None, rule: str | None) -> None:
     """Lift the mute that was set with the same thread and rule."""
-    from rumorwatch.commands.alerts import unmute
+    with connect_database(settings).begin() as connection:
+        thread = reports.find_thread(connection, thread_name) if thread_name else None
+        if not records.unmute(connection, rule, thread):
+            raise RumorwatchError(
+                f"There is no mute for {_scope(rule, thread)}; `rumorwatch alerts` lists them."
+            )
+    tell(f"Unmuted {_scope(rule, thread)}.")
 
-    unmute(settings, thread, rule)
+
+def _scope(rule: str | None, thread: ThreadRef | None) -> str:
+    return plain(f"{f'rule {rule}' if rule else 'every rule'} on {thread or 'every thread'}")
+
+
+def sample_alert() -> AlertMessage:
+    return AlertMessage(
+        id=f"msg_{uuid4().hex}",
+        platform="fictional",
+        thread_id="sample",
+        seq=1,
+        alert_id=f"alert_{uuid4().hex}",
+        status="firing",
+        rule="test",
+        summary="A test alert",
+        reasons=["someone ran `rumorwatch alerts test`"],
+        metrics={"posts": 12, "authors": 9, "growth": 6, "deny_authors": 4},
+        window_seconds=3600,
+        denials=[Denial(post_id="sample-1", url="https://example.org/denial")],
+        url="https://example.org/claim",
+        trajectory_seq=12,
+        event_time=datetime.now(UTC),
+    )

@@ -1,16 +1,23 @@
-"""The command line for analysts' verdicts and labels, stories, and model versions."""
+"""`rumorwatch verdict`, `label` and `stories`."""
 
 import getpass
 from collections.abc import Sequence
-from typing import Any
 
 import click
 
 from rumorwatch.cli.options import Decorator, together
 from rumorwatch.settings import Settings
+lazy from models.conversation.scores import Stance, Verdict
+lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.terminal.console import results, tell
+lazy from rumorwatch.terminal.rendering import story_table
+lazy from storage.database import transact
+lazy from storage.reading import reports
+lazy from storage.stories import judgments
+lazy from storage.stories.judgments import Signature
 
+N_LATEST = 20
 WITHDRAW = "none"
-
 signature_options = together(
     click.option("--why", "--reason", "reason", default="", help="The grounds, such as a link."),
     click.option(
@@ -37,15 +44,16 @@ def _judgment(name: str, *choices: str) -> Decorator:
 @click.option("--story", "on_story", is_flag=True, help="Judge the whole story of this thread.")
 @signature_options
 @click.pass_obj
-def verdict(settings: Settings, /, target: str, verdict: Any, on_story: bool, **who: str) -> None:
+def verdict(
+    settings: Settings, /, target: str, verdict: Verdict | None, on_story: bool, **who: str
+) -> None:
     """Record a verdict, which outranks the model. `none` withdraws it.
 
     TARGET is a story, such as story/12, or a thread: the id of any post in it, or PLATFORM/ID.
     """
-    from rumorwatch.commands.judge import record_verdict
-    from storage.stories.judgments import Signature
-
-    record_verdict(settings, target, verdict, on_story, Signature(**who))
+    engine = connect_database(settings)
+    subject = transact(engine, judgments.judge, target, verdict, Signature(**who), on_story)
+    tell(f"Recorded {subject} as {verdict}." if verdict else f"Withdrew the verdict on {subject}.")
 
 
 @click.command()
@@ -53,22 +61,25 @@ def verdict(settings: Settings, /, target: str, verdict: Any, on_story: bool, **
 @_judgment("stance", "support", "deny", "query", "comment")
 @signature_options
 @click.pass_obj
-def label(settings: Settings, /, post: str, stance: Any, **who: str) -> None:
+def label(settings: Settings, /, post: str, stance: Stance | None, **who: str) -> None:
     """Record a post's stance towards its thread's claim. `none` withdraws it."""
-    from rumorwatch.commands.judge import record_label
-    from storage.stories.judgments import Signature
-
-    record_label(settings, post, stance, Signature(**who))
+    subject = transact(
+        connect_database(settings), judgments.label_post, post, stance, Signature(**who)
+    )
+    tell(f"Labelled {subject} as {stance}." if stance else f"Withdrew the label on {subject}.")
 
 
 @click.group(invoke_without_command=True)
 @click.pass_context
 def stories(context: click.Context) -> None:
     """List the latest stories, or merge and split them."""
-    if not context.invoked_subcommand:
-        from rumorwatch.commands.judge import list_stories
-
-        list_stories(context.obj)
+    if context.invoked_subcommand:
+        return
+    settings = context.obj
+    if latest := transact(connect_database(settings), reports.latest_stories, N_LATEST):
+        results.print(story_table(latest))
+    else:
+        tell("There is no story yet. `rumorwatch replay FILE` sends some threads in.")
 
 
 @stories.command()
@@ -77,9 +88,8 @@ def stories(context: click.Context) -> None:
 @click.pass_obj
 def merge(settings: Settings, first: str, others: Sequence[str]) -> None:
     """Make one story of several, and print it. Name each as story/12, or by a thread in it."""
-    from rumorwatch.commands.judge import merge
-
-    merge(settings, [first, *others])
+    number = transact(connect_database(settings), judgments.merge_stories, [first, *others])
+    print(f"story/{number}")
 
 
 @stories.command()
@@ -87,48 +97,5 @@ def merge(settings: Settings, first: str, others: Sequence[str]) -> None:
 @click.pass_obj
 def split(settings: Settings, threads: Sequence[str]) -> None:
     """Move these threads to a story of their own, and print it."""
-    from rumorwatch.commands.judge import split
-
-    split(settings, threads)
-
-
-@click.group("models", invoke_without_command=True)
-@click.pass_context
-def versions(context: click.Context) -> None:
-    """List the model's versions, or switch between them while the scorers run."""
-    if not context.invoked_subcommand:
-        from rumorwatch.commands.versions import list_versions
-
-        list_versions(context.obj)
-
-
-@versions.command()
-@click.argument("version")
-@click.pass_obj
-def use(settings: Settings, version: str) -> None:
-    """Switch to a listed version, or to a folder that `train` wrote."""
-    from rumorwatch.commands.versions import use_version
-
-    use_version(settings, version)
-
-
-@versions.command()
-@click.pass_obj
-def rollback(settings: Settings) -> None:
-    """Go back to the version that was in use before this one."""
-    from rumorwatch.commands.versions import roll_back
-
-    roll_back(settings)
-
-
-@versions.command()
-@click.argument("version")
-@click.pass_obj
-def remove(settings: Settings, version: str) -> None:
-    """Delete a version that is not in use."""
-    from rumorwatch.commands.versions import remove_version
-
-    remove_version(settings, version)
-
-
-COMMANDS = (verdict, label, stories, versions)
+    number = transact(connect_database(settings), judgments.split_story, threads)
+    print(f"story/{number}")

@@ -1,13 +1,18 @@
-"""The command line of `bench`."""
+"""`rumorwatch bench`."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from pathlib import Path
+lazy import json
 
 import click
 
 from rumorwatch.cli.options import PATH, json_option, workers_option
 from rumorwatch.settings import Settings
+lazy from rumorwatch.bench.figures import Figure
+lazy from rumorwatch.bench.parts import Bench, threads_from
+lazy from rumorwatch.terminal.console import tell
 
 PARTS = ("models", "pipeline", "latency", "flood", "long-threads", "start")
 DEFAULT_PARTS = PARTS[:3]
@@ -50,11 +55,16 @@ def bench(
 
     With no part named, it times models, pipeline and latency. It starts services of its own.
     """
-    from rumorwatch.commands.bench import Bench, print_figures, threads_from
-
     chosen = [part for part in PARTS if part in (parts or DEFAULT_PARTS) or "all" in parts]
     bench = Bench(settings, threads_from(data, n_posts), n_copies, n_workers)
     # The workload is not the product's, so the collector should not keep going through it.
     gc.freeze()
     for part in chosen:
-        print_figures(part, bench.figures(part), as_json)
+        _print_figures(part, bench.figures(part), as_json)
+
+
+def _print_figures(part: str, figures: Generator[Figure], as_json: bool) -> None:
+    tell(f"Timing {part}...")
+    with closing(figures):
+        for figure in figures:
+            print(json.dumps({"part": part, **figure._asdict()}) if as_json else figure, flush=True)

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from zoneinfo import ZoneInfo
 
 import click
 
-if TYPE_CHECKING:
-    from stream.formats.files.dates import DateOrder
-    from stream.formats.inputs import Files
+lazy from stream.formats.files.dates import DateOrder
+lazy from stream.formats.files.tables import FIELDS, TableOptions
+lazy from stream.formats.inputs import Files
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path, readable=False)
+paths_argument = click.argument("paths", nargs=-1, required=True, type=PATH)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 workers_option = click.option(
     "--workers",
     "n_workers",
@@ -25,6 +27,8 @@ workers_option = click.option(
 
 
 def together(*options: Decorator) -> Decorator:
+    """Make one decorator of several, which keeps their order in the help."""
+
     def add_all(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
@@ -58,11 +62,7 @@ def files_from(
     timezone: str | None,
     date_order: DateOrder | None,
 ) -> Files:
-    from zoneinfo import ZoneInfo
-
-    from stream.formats.files.tables import FIELDS, TableOptions
-    from stream.formats.inputs import Files
-
+    """The files that `paths_argument` and `table_options` describe."""
     pairs = [column.partition("=") for column in columns]
     mapping = {field.strip().lower(): name for field, _, name in pairs}
     if not (mapping.keys() <= set(FIELDS) and all(equals for _, equals, _ in pairs)):

@@ -1,10 +1,34 @@
 """`rumorwatch watch` and `rumorwatch track`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+lazy import logging
 
 import click
 
-from rumorwatch.settings import Settings
+from rumorwatch.settings import Settings, setting
+lazy from models.errors import MALFORMED, RumorwatchError
+lazy from rumorwatch.services.connections import connect_database, find_broker, prepare
+lazy from rumorwatch.services.logs import log_as
+lazy from rumorwatch.services.signals import interrupt_on_stop_signals
+lazy from rumorwatch.terminal.console import counted, tell
+lazy from storage.database import SessionLock
+lazy from storage.sources.state import add_usage, last_cap
+lazy from stream.runtime.broker import Publisher
+lazy from stream.sources import bluesky
+lazy from stream.sources.failures import Interrupted
+lazy from stream.sources.feed import Feed
+lazy from stream.sources.links import parse_link, server_address
+lazy from stream.sources.mastodon.source import MastodonSource
+lazy from stream.sources.running import Source, keep_listening
+lazy from stream.sources.selection import Wanted, having_terms, is_reply
+lazy from stream.sources.x import client as x_client
+lazy from stream.sources.x.daily_cap import CapReached
+lazy from stream.sources.x.source import XSource
+
+DEFAULT_MASTODON_SERVER = "mastodon.social"
+DEFAULT_DAILY_CAP = 1000
 
 
 def _terms(context: click.Context, _: object, terms: Sequence[str]) -> list[str]:
@@ -33,38 +57,39 @@ def watch() -> None:
     """
 
 
-@watch.command()
+@watch.command("bluesky")
 @click.argument("terms", nargs=-1, callback=_terms)
 @click.pass_obj
-def bluesky(settings: Settings, terms: list[str]) -> None:
+def watch_bluesky(settings: Settings, terms: list[str]) -> None:
     """Watch Bluesky, which needs no key. With no terms: every conversation that has a reply."""
-    from rumorwatch.commands.watch import watch_bluesky
+    with _feed(settings, "bluesky") as feed:
+        _watch(_bluesky(feed, having_terms(terms) if terms else is_reply))
 
-    watch_bluesky(settings, terms)
 
-
-@watch.command()
+@watch.command("x")
 @terms_argument
 @daily_cap_option
 @click.pass_obj
-def x(settings: Settings, terms: list[str], daily_cap: int | None) -> None:
+def watch_x(settings: Settings, terms: list[str], daily_cap: int | None) -> None:
     """Watch X, with the bearer token in RUMORWATCH_X_TOKEN."""
-    from rumorwatch.commands.watch import watch_x
+    client, daily_cap = _x_client(), daily_cap or DEFAULT_DAILY_CAP
+    with _feed(settings, "x") as feed:
+        used = feed.query(add_usage, 0)
+        tell(f"X bills for each post read. Today's use is {used:,}, and it stops at {daily_cap:,}.")
+        _watch(XSource(feed, terms, client, daily_cap))
 
-    watch_x(settings, terms, daily_cap)
 
-
-@watch.command()
+@watch.command("mastodon")
 @terms_argument
 @click.pass_obj
-def mastodon(settings: Settings, terms: list[str]) -> None:
+def watch_mastodon(settings: Settings, terms: list[str]) -> None:
     """Watch the public posts that RUMORWATCH_MASTODON_SERVER sees.
 
     Most servers want a token, in RUMORWATCH_MASTODON_TOKEN.
     """
-    from rumorwatch.commands.watch import watch_mastodon
-
-    watch_mastodon(settings, terms)
+    server, token = _own_mastodon_server()
+    with _feed(settings, _mastodon_name(server)) as feed:
+        _watch(MastodonSource(feed, having_terms(terms), server, token))
 
 
 @click.command()
@@ -77,6 +102,94 @@ def track(settings: Settings, url: str, once: bool, daily_cap: int | None) -> No
 
     If `watch` is running for that platform, it takes over.
     """
-    from rumorwatch.commands.watch import track
+    link = parse_link(url)
+    client = _x_client() if link.platform == "x" else None
+    name = _mastodon_name(link.server) if link.server else link.platform
+    with _feed(settings, name, is_tracking=True) as feed:
+        source: Source
+        if client:
+            source = XSource(
+                feed, [], client, daily_cap or feed.query(last_cap) or DEFAULT_DAILY_CAP
+            )
+        elif link.server:
+            # The token goes to no server but its own.
+            own_server, token = _own_mastodon_server()
+            source = MastodonSource(
+                feed, None, link.server, token if link.server == own_server else None
+            )
+        else:
+            source = _bluesky(feed, having_terms([]))
+        try:
+            thread_id = source.fetch(link.post)
+        except (Interrupted, CapReached) as error:
+            raise RumorwatchError(f"Could not fetch the whole conversation: {error}.") from error
+        except MALFORMED as error:
+            raise RumorwatchError(f"The answer of {name} is not in the form expected.") from error
+        tell(f"Fetched it. See it with: rumorwatch show {feed.platform}/{thread_id}")
+        if not (once or _listen_alone(source)):
+            tell(f"The running watcher of {feed.name} follows it from here.")
 
-    track(settings, url, once, daily_cap)
+
+def _watch(source: Source) -> None:
+    if not _listen_alone(source):
+        raise RumorwatchError(f"Another `watch` or `track` is running for {source.feed.name}.")
+
+
+def _listen_alone(source: Source) -> bool:
+    """Listen until stopped. Returns False at once if another process is listening."""
+    feed = source.feed
+    with closing(SessionLock(feed.engine, f"source {feed.name}")) as feed.lock:
+        if not feed.lock.hold():
+            return False
+        tell(f"Watching {feed.name} until Ctrl-C. `rumorwatch show` lists the latest threads.")
+        interrupt_on_stop_signals()
+        with suppress(KeyboardInterrupt):
+            keep_listening(source)
+    tell(f"Stopped, after publishing {counted(feed.n_published, 'event')}.")
+    return True
+
+
+@contextmanager
+def _feed(settings: Settings, name: str, is_tracking: bool = False) -> Iterator[Feed]:
+    log_as("watch")
+    logging.getLogger("websockets").setLevel(logging.CRITICAL)
+    broker, engine = find_broker(settings), connect_database(settings)
+    prepare(broker, engine)
+    with broker.errors_explained(), closing(Publisher(broker)) as publisher:
+        yield Feed(name, engine, publisher, is_tracking)
+
+
+def _bluesky(feed: Feed, wanted: Wanted) -> Source:
+    jetstream = _address("BLUESKY_JETSTREAM", bluesky.JETSTREAM)
+    return bluesky.BlueskySource(feed, wanted, jetstream, _address("BLUESKY_API", bluesky.API))
+
+
+def _x_client() -> x_client.XClient:
+    if not (token := _token("X_TOKEN")):
+        raise RumorwatchError("X needs the bearer token of a developer app in RUMORWATCH_X_TOKEN.")
+    return x_client.XClient(token, _address("X_API", x_client.API))
+
+
+def _own_mastodon_server() -> tuple[str, str | None]:
+    server, token = setting("MASTODON_SERVER"), _token("MASTODON_TOKEN")
+    if token and not server:
+        raise RumorwatchError("Set RUMORWATCH_MASTODON_SERVER to the server that gave the token.")
+    return server_address(server or DEFAULT_MASTODON_SERVER), token
+
+
+def _mastodon_name(server: str) -> str:
+    return f"mastodon:{server.partition('://')[2]}"
+
+
+def _token(name: str) -> str | None:
+    token = (setting(name) or "").strip().removeprefix("Bearer ")
+    if not re.fullmatch("[!-~]*", token):
+        raise RumorwatchError(f"RUMORWATCH_{name} has a space or a character that no token has.")
+    return token or None
+
+
+def _address(name: str, default: str) -> str:
+    address, scheme = setting(name) or default, default.partition("s://")[0]
+    if not re.fullmatch(rf"{scheme}s?://[\w.:\[\]-]+(/[^\s?#]*)?", address):
+        raise RumorwatchError(f"RUMORWATCH_{name} must be an address like {default}.")
+    return address

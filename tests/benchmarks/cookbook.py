@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rumorwatch.commands.demo import SAMPLE
+from rumorwatch.cli.operation.demo import SAMPLE
 from rumorwatch.services.embedded.postgres import running_postgres
 from rumorwatch.services.home import Home
 from storage.database import open_database

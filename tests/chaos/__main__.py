@@ -11,8 +11,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from rumorwatch.bench.parts import threads_from
 from rumorwatch.bench.workload import in_time_order
-from rumorwatch.commands.bench import threads_from
 from tests.builders import predictor_of
 from tests.chaos import faults
 from tests.chaos.run import MAX_RECOVERY_S, check, inflict

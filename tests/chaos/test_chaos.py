@@ -1,7 +1,7 @@
 import pytest
 
+from rumorwatch.bench.parts import threads_from
 from rumorwatch.bench.workload import in_time_order, made_up_threads
-from rumorwatch.commands.bench import threads_from
 from tests.chaos import faults
 from tests.chaos.run import check, inflict
 from tests.chaos.stage import staging

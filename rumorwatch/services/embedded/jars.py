@@ -35,12 +35,6 @@ class Jar:
             ]
         )
 
-    def check(self, path: Path) -> None:
-        if sha256(path) != self.digest:
-            raise RumorwatchError(
-                f"The downloaded {self.path.name} does not match its pinned checksum."
-            )
-
 
 def kafka_jars() -> list[Path]:
     lines = files(__package__).joinpath("jars.txt").read_text().splitlines()
@@ -49,7 +43,7 @@ def kafka_jars() -> list[Path]:
         repository = maven_repository()
         with Bars() as bars:
             for jar in bars.track(missing, "Downloading Apache Kafka"):
-                download(jar.url(repository), jar.path, jar.check)
+                download(jar.url(repository), jar.path, jar.digest)
     return [jar.path for jar in jars]
 
 

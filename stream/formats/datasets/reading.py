@@ -32,14 +32,6 @@ def read_corpus(
     return corpus
 
 
-def holds_conversations(path: Path) -> bool:
-    """Whether an archive can be read to its end and has posts in it."""
-    try:
-        return sum(1 for _ in read_files(path, _is_wanted)) > 0
-    except RumorwatchError:
-        return False
-
-
 def _is_wanted(name: PurePosixPath) -> bool:
     # Copies made on a Mac hold a ._ file beside each real one.
     return not name.name.startswith(".") and any(

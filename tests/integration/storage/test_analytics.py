@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy.exc import ProgrammingError
 
-from rumorwatch.commands.demo import SAMPLE
+from rumorwatch.cli.operation.demo import SAMPLE
 from storage.database import open_database
 from storage.schema.tables import metadata
 from storage.schema.views import ANALYST_ROLE

@@ -105,11 +105,20 @@ def test_a_printed_database_url_has_no_password():
     assert public_url(url) == "postgresql://me@db:5433/news?sslmode=require"
 
 
-def test_only_the_scorer_and_the_model_commands_import_torch():
-    commands = (
-        f"rumorwatch.commands.{name}" for name in ("demo", "replay", "run", "show", "status")
-    )
-    roles = "stream.ingest.agent, stream.ingest.batch, stream.relay.worker"
-    program = f"import sys, {roles}, {', '.join(commands)}"
-    check = subprocess.run([sys.executable, "-c", f"{program}; sys.exit('torch' in sys.modules)"])
-    assert check.returncode == 0
+def loaded_by(program):
+    """The modules that have been imported when the program ends."""
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    command = [sys.executable, "-c", f"{report}\n{program}"]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["alerts", "backtest", "--help"]])
+def test_help_loads_no_heavy_library(arguments):
+    loaded = loaded_by(f"from rumorwatch.cli import main; main({arguments})")
+    assert "click" in loaded
+    assert loaded.isdisjoint({"torch", "sqlalchemy", "kafka", "numpy", "pydantic", "rich"})
+
+
+def test_only_the_scorer_imports_torch():
+    roles = "stream.ingest.agent, stream.ingest.batch, stream.relay.worker, rumorwatch.web.app"
+    assert "torch" not in loaded_by(f"import {roles}, rumorwatch.services.instance")

@@ -5,22 +5,23 @@ from http.server import SimpleHTTPRequestHandler
 import pytest
 from click.testing import CliRunner
 
-from models.errors import RumorwatchError
 from rumorwatch.cli import main
-from rumorwatch.downloads import download
+from rumorwatch.cli.models import data
+from rumorwatch.downloads import sha256
 from rumorwatch.services.embedded.jars import Jar, maven_repository
 from tests.builders import write_pheme_thread
 from tests.servers import serving
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, monkeypatch):
     folder = tmp_path / "site"
     write_pheme_thread(tmp_path / "pheme", "storm", 100, {"is_rumour": "rumour"})
     # As published: gzip, whatever its name says.
     shutil.make_archive(folder / "pheme", "gztar", tmp_path / "pheme")
     (folder / "page.html").write_text("<p>Please sign in</p>")
     (folder / "cut.tar.gz").write_bytes((folder / "pheme.tar.gz").read_bytes()[:-150])
+    monkeypatch.setattr(data, "PHEME_SHA256", sha256(folder / "pheme.tar.gz"))
     with serving(partial(SimpleHTTPRequestHandler, directory=folder)) as url:
         yield url
 
@@ -40,23 +41,14 @@ def test_fetch_saves_the_archive_and_prints_its_path(site, tmp_path):
     ("name", "cause"),
     [
         ("absent", "HTTP 404"),
-        ("page.html", "not a whole PHEME"),
-        ("cut.tar.gz", "not a whole PHEME"),
+        ("page.html", "does not match its pinned checksum"),
+        ("cut.tar.gz", "does not match its pinned checksum"),
     ],
 )
 def test_a_failed_fetch_says_why_and_leaves_nothing(site, tmp_path, name, cause):
     result = fetch(f"{site}/{name}", tmp_path / "out")
     assert result.exit_code == 1
     assert cause in result.stderr.splitlines()[-1]
-    assert list((tmp_path / "out").iterdir()) == []
-
-
-def test_a_jar_with_another_checksum_is_not_kept(site, tmp_path):
-    jar = Jar("org.example", "thing", "1.0", digest="0" * 64)
-    with pytest.raises(
-        RumorwatchError, match=r"thing-1\.0\.jar does not match its pinned checksum"
-    ):
-        download(f"{site}/page.html", tmp_path / "out" / "thing.jar", jar.check)
     assert list((tmp_path / "out").iterdir()) == []
 
 

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from rumorwatch.cli import main
-from rumorwatch.commands.alerts import sample_alert
+from rumorwatch.cli.alerts import sample_alert
 from stream.formats.messages import Denial
 from stream.formats.schemas import json_schema
 from stream.relay.slack import slack_message

@@ -14,8 +14,7 @@ import zipfile
 import pytest
 from click.testing import CliRunner
 
-from rumorwatch.cli import main
-from rumorwatch.commands import score
+from rumorwatch.cli import main, score
 from stream.formats.datasets import archives
 from stream.formats.events import MAX_NESTING
 from tests.builders import conversation, write_events

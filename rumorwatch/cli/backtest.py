@@ -1,41 +1,48 @@
 """`rumorwatch alerts backtest`."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+lazy import json
 
-from models.conversation.scores import Point
-from models.conversation.thread import Thread, build_threads
-from models.errors import RumorwatchError
-from rumorwatch.commands.score import scored
-from rumorwatch.services.connections import connect_database
+import click
+
+from rumorwatch.cli.alerts import rule_option
+from rumorwatch.cli.options import PATH, files_from, json_option, table_options
+from rumorwatch.cli.score import scored
 from rumorwatch.settings import Settings, path_setting
-from rumorwatch.terminal.console import BadRecords, Bars, counted, plain
-from storage.database import snapshot
-from storage.reading.curves import stored_curves
-from stream.alerts.backtest import backtest
-from stream.alerts.config import load_rules
-from stream.alerts.rules import Rule
-from stream.formats.datasets.archives import is_dataset
-from stream.formats.datasets.reading import read_corpus
-from stream.formats.inputs import Files
+lazy from models.conversation.scores import Point
+lazy from models.conversation.thread import Thread, build_threads
+lazy from models.errors import RumorwatchError
+lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.terminal.console import BadRecords, Bars, counted, plain
+lazy from storage.database import snapshot
+lazy from storage.reading.curves import stored_curves
+lazy from stream.alerts.backtest import backtest as find_transitions
+lazy from stream.alerts.config import load_rules
+lazy from stream.alerts.rules import Rule
+lazy from stream.formats.datasets.archives import is_dataset
+lazy from stream.formats.datasets.reading import read_corpus
+lazy from stream.formats.inputs import Files
 
 
-def run_backtest(
-    settings: Settings,
-    files: Files,
-    rules_path: Path | None,
-    name: str | None,
-    as_json: bool,
+@click.command()
+@click.argument("paths", nargs=-1, type=PATH)
+@table_options
+@click.option("--rules", "rules_path", type=PATH, help="Try this rule file, not RUMORWATCH_ALERTS.")
+@rule_option
+@json_option
+@click.pass_obj
+def backtest(
+    settings: Settings, /, rules_path: Path | None, rule: str | None, as_json: bool, **given: Any
 ) -> None:
-    rules = [
-        rule
-        for rule in load_rules(rules_path or path_setting("ALERTS"))
-        if name in (None, rule.name)
-    ]
+    """Say what the rules would have sent over stored history, or over PATHS. Sends nothing."""
+    files = files_from(**given)
+    configured = load_rules(rules_path or path_setting("ALERTS"))
+    rules = [known for known in configured if rule in (None, known.name)]
     if not rules:
-        raise RumorwatchError(f'There is no rule "{name}".')
+        raise RumorwatchError(f'There is no rule "{rule}".')
     bad_records = BadRecords()
     # Threads by label, and those that fired by (rule, label).
     totals: Counter[str] = Counter()
@@ -50,9 +57,8 @@ def run_backtest(
         for thread, curve in curves:
             label = labels.get(thread.id, "")
             totals[label] += 1
-            fired.update(
-                (rule, label) for rule in _print_transitions(rules, thread, curve, as_json, bars)
-            )
+            names = _print_transitions(rules, thread, curve, as_json, bars)
+            fired.update((name, label) for name in names)
     if not as_json:
         _print_totals(rules, totals, fired)
     bad_records.fail_if_any()
@@ -82,8 +88,8 @@ def _labels(paths: Sequence[Path], bars: Bars) -> dict[str, str]:
 def _print_transitions(
     rules: Sequence[Rule], thread: Thread, curve: list[Point], as_json: bool, bars: Bars
 ) -> set[str]:
-    """Returns the names of the rules that fired."""
-    transitions = backtest(rules, thread, curve)
+    """Print each change of an alert on the thread, and return the names of the rules that fired."""
+    transitions = find_transitions(rules, thread, curve)
     for rule, point, transition in transitions:
         if as_json:
             line = {

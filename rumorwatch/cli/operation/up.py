@@ -1,21 +1,28 @@
 """`rumorwatch up`."""
 
 import os
-import shlex
-import shutil
 import sys
 from contextlib import suppress
 from typing import NoReturn
+lazy import shlex
+lazy import shutil
 
-from rumorwatch.services.embedded.postgres import INSTALLATION, bundled
-from rumorwatch.services.instance import Instance, running
+import click
+
+from rumorwatch.cli.options import workers_option
 from rumorwatch.settings import Settings
-from rumorwatch.terminal.console import results
-from storage.database import public_url
-from stream.runtime.broker import POSTS_TOPIC, SCORES_TOPIC
+lazy from rumorwatch.services.embedded.postgres import INSTALLATION, bundled
+lazy from rumorwatch.services.instance import Instance, running
+lazy from rumorwatch.terminal.console import results
+lazy from storage.database import public_url
+lazy from stream.runtime.broker import POSTS_TOPIC, SCORES_TOPIC
 
 
+@click.command()
+@workers_option
+@click.pass_obj
 def up(settings: Settings, n_workers: int) -> None:
+    """Run everything, with its own Kafka and Postgres unless given others."""
     with suppress(KeyboardInterrupt), running(settings, n_workers) as instance:
         results.print("rumorwatch is ready.", style="bold")
         print_connections(instance)

@@ -1,33 +1,45 @@
-"""`rumorwatch export`."""
+"""`rumorwatch export` and `schema`."""
 
-import csv
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
+lazy import csv
+lazy import json
+lazy from decimal import Decimal
 
 import click
 
-from models.atomic_write import replacing
-from models.conversation.text import FORMULA_STARTS
-from rumorwatch.services.connections import connect_database
+from rumorwatch.cli.options import PATH
 from rumorwatch.settings import Settings
-from rumorwatch.terminal.console import Bars, plain
-from storage.reading.export import exporting
+lazy from models.atomic_write import replacing
+lazy from models.conversation.text import FORMULA_STARTS
+lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.terminal.console import Bars, plain
+lazy from storage.reading.export import exporting
+lazy from stream.formats.schemas import json_schema
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 class _Null(int):
-    """The csv module leaves only numbers unquoted, and a quoted empty cell would be empty text."""
+    """An empty cell without quotes. It is a number, as the csv module quotes all else."""
 
     def __str__(self) -> str:
         return ""
 
 
+@click.command()
+@click.argument("view_or_query")
+@click.option(
+    "--format",
+    type=click.Choice(["csv", "jsonl"]),
+    help="[default: by the name of --out, else csv]",
+)
+@click.option("--out", type=PATH, help="Write to this file, not to standard output.")
+@click.pass_obj
 def export(settings: Settings, view_or_query: str, format: str | None, out: Path | None) -> None:
+    """Export an analytics view, or a SELECT, as CSV or JSON Lines."""
     as_csv = format == "csv" or not (format or (out and out.suffix.lower() in JSON_SUFFIXES))
     # Without the byte order mark, Excel misreads every accent.
     encoding = "utf-8-sig" if as_csv else "utf-8"
@@ -43,9 +55,16 @@ def export(settings: Settings, view_or_query: str, format: str | None, out: Path
             _write_json_lines(file, rows)
 
 
+@click.command()
+@click.argument("name", type=click.Choice(["event", "scores", "alerts", "webhook"]))
+def schema(name: str) -> None:
+    """Print the JSON Schema of an input event, a topic's messages or a webhook's body."""
+    print(json.dumps(json_schema(name), indent=2))
+
+
 @contextmanager
 def _opened(path: Path | None, encoding: str) -> Iterator[TextIO]:
-    """A file is replaced only by a whole export. A device or a pipe is written to as it is."""
+    """Open the output. A file is replaced once the export is whole; a pipe is written directly."""
     if path is None:
         yield click.get_text_stream("stdout", encoding="utf-8")
         return

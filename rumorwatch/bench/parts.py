@@ -1,8 +1,6 @@
-"""`rumorwatch bench`."""
+"""The parts of the benchmark, and the conversations that they are timed on."""
 
-import json
 from collections.abc import Generator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -64,10 +62,3 @@ class Bench:
                     yield from starting(own)
                 else:
                     yield from long_threads(Home(own.home), self.threads, self.rates.predictor)
-
-
-def print_figures(part: str, figures: Generator[Figure], as_json: bool) -> None:
-    tell(f"Timing {part}...")
-    with closing(figures):
-        for figure in figures:
-            print(json.dumps({"part": part, **figure._asdict()}) if as_json else figure, flush=True)

@@ -1,24 +1,28 @@
-"""`rumorwatch train --adapt`."""
+"""What `rumorwatch train --adapt` does."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+lazy from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection
+lazy from sqlalchemy import Connection
 
 from models.architectures import SHIPPED_MODEL
-from models.errors import RumorwatchError
-from rumorwatch.services.connections import connect_database
 from rumorwatch.settings import Settings
-from rumorwatch.terminal.console import Bars, tell
-from storage.database import snapshot, transact
-from storage.stories.training_labels import judged_threads, labelled_threads
-from storage.upkeep import model_versions
+lazy from models.errors import RumorwatchError
+lazy from models.saved_model import damage_explained, read_model, save_model
+lazy from models.streaming.model import Trained
+lazy from models.streaming.training import adapting
+lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.terminal.console import Bars, tell
+lazy from storage.database import snapshot, transact
+lazy from storage.stories.training_labels import judged_threads, labelled_threads
+lazy from storage.upkeep import model_versions
 
 TITLES = {"stance": "Stance labels", "verdicts": "Judged threads"}
 
 
-def adapt(settings: Settings, out: Path | None) -> None:
+def adapt_model(settings: Settings, out: Path | None) -> None:
+    """Learn from analysts' labels and verdicts, and store the result as a new version."""
     engine = connect_database(settings)
     with snapshot(engine) as connection:
         labelled, judged = labelled_threads(connection), judged_threads(connection)
@@ -28,13 +32,9 @@ def adapt(settings: Settings, out: Path | None) -> None:
             "There is nothing to learn from; record some with `rumorwatch label` or "
             "`rumorwatch verdict`."
         )
-    # Imported late, so that the refusal above is quick.
-    from models.saved_model import damage_explained, read_model, save_model
-    from models.streaming.model import Trained
-    from models.streaming.training import adapting
-
     with model_versions.unpacked(engine, origin) as stored:
-        base = read_model(folder := settings.model or stored or SHIPPED_MODEL)
+        folder = settings.model or stored or SHIPPED_MODEL
+        base = read_model(folder)
         if base.arch != "stream":
             raise RumorwatchError(f"Only a stream model can be adapted, and this is {base.name}.")
         with damage_explained(folder):
@@ -50,7 +50,8 @@ def adapt(settings: Settings, out: Path | None) -> None:
         )
     model = trained.saved()
     with TemporaryDirectory() as scratch:
-        save_model(model, folder := out or Path(scratch), report | {"adapted_from": base.name})
+        folder = out or Path(scratch)
+        save_model(model, folder, report | {"adapted_from": base.name})
         transact(engine, model_versions.add_version, model.name, folder, base.name)
     _print_report(report)
     print(f"Saved {model.name}, adapted from {base.name}.")
@@ -62,7 +63,10 @@ def adapt(settings: Settings, out: Path | None) -> None:
 
 
 def _origin(connection: Connection) -> str | None:
-    """The version in use or, as that may have seen the labels, the one it was adapted from."""
+    """Name the version to start from: the one in use, or the one that it was adapted from.
+
+    An adapted version may have seen the labels already. None stands for the shipped model.
+    """
     origins = {
         row.name: row.adapted_from or row.name for row in model_versions.versions(connection)
     }

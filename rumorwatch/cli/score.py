@@ -1,22 +1,33 @@
 """`rumorwatch score`."""
 
-import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+lazy import json
 
-from models.conversation.scores import Score
-from models.conversation.thread import MAX_THREAD_POSTS, Thread, build_threads
-from rumorwatch.scoring import configured_predictor
+import click
+
+from rumorwatch.cli.options import PATH, files_from, json_option, paths_argument, table_options
 from rumorwatch.settings import Settings
-from rumorwatch.terminal.console import BadRecords, Bars, counted, results, tell
-from rumorwatch.terminal.rendering import thread_table
-from stream.formats.inputs import Files
+lazy from models.conversation.scores import Score
+lazy from models.conversation.thread import MAX_THREAD_POSTS, Thread, build_threads
+lazy from models.serving.state import ThreadState
+lazy from rumorwatch.scoring import configured_predictor
+lazy from rumorwatch.terminal.console import BadRecords, Bars, counted, results, tell
+lazy from rumorwatch.terminal.rendering import thread_table
 
-if TYPE_CHECKING:
-    from models.serving.state import ThreadState
 
-
-def score(settings: Settings, files: Files, as_json: bool) -> None:
+@click.command()
+@paths_argument
+@click.option("--model", type=PATH, help="A folder that `train` wrote.")
+@json_option
+@table_options
+@click.pass_obj
+def score(settings: Settings, /, model: Path | None, as_json: bool, **given: Any) -> None:
+    """Score whatever `replay` reads, with no services running."""
+    settings = replace(settings, model=model or settings.model)
+    files = files_from(**given)
     bad_records, rows = BadRecords(), []
     with Bars() as bars:
         threads = build_threads(files.read(bad_records.report, bars.track))
@@ -43,7 +54,7 @@ def score(settings: Settings, files: Files, as_json: bool) -> None:
 
 
 def scored(threads: list[Thread], settings: Settings, bars: Bars) -> Iterator[ThreadState]:
-    """The state of each thread that has a source."""
+    """Score the threads that have a source, and yield the state of each."""
     if whole := [thread for thread in threads if thread.source]:
         yield from configured_predictor(settings).score_all(whole, bars.track)
 

@@ -1,20 +1,35 @@
 """`rumorwatch status`."""
 
-import json
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
+lazy import json
+lazy from datetime import datetime
 
-from models.errors import RumorwatchError
-from rumorwatch.services.connections import connect_database
-from rumorwatch.services.health import health_report
-from rumorwatch.settings import Settings
-from rumorwatch.terminal.console import counted, plain, results
-from storage.database import transact
-from storage.reading import health
+import click
+
+from rumorwatch.cli.options import json_option
+from rumorwatch.settings import ROLES, WEB_ROLE, Settings
+lazy from models.errors import RumorwatchError
+lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.services.health import health_report
+lazy from rumorwatch.terminal.console import counted, plain, results
+lazy from storage.database import transact
+lazy from storage.reading import health
 
 
-def status(settings: Settings, as_json: bool) -> None:
+@click.command()
+@json_option
+@click.option(
+    "--role",
+    type=click.Choice([*ROLES, WEB_ROLE]),
+    help="Check only this host's worker, as a container health check.",
+)
+@click.pass_obj
+def status(settings: Settings, as_json: bool, role: str | None) -> None:
+    """Report health. Exits with 1 unless ready."""
+    if role:
+        _check_role(settings, role)
+        return
     report = health_report(settings)
     problems = report.pop("problems")
     if as_json:
@@ -30,7 +45,7 @@ def status(settings: Settings, as_json: bool) -> None:
         raise RumorwatchError(problems[0])
 
 
-def check_role(settings: Settings, role: str) -> None:
+def _check_role(settings: Settings, role: str) -> None:
     if role not in transact(connect_database(settings), health.local_workers).values():
         raise RumorwatchError(f"No {role} worker is running on this host.")
 

@@ -1,30 +1,36 @@
 """`rumorwatch demo`."""
 
-import json
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
+lazy import json
 
-from models.conversation.post import Post
-from models.conversation.thread import ThreadRef
-from rumorwatch.commands.up import keep_running, print_connections
-from rumorwatch.services.instance import Instance, running
-from rumorwatch.services.temporary_home import temporary_home
+import click
+
+from rumorwatch.cli.operation.up import keep_running, print_connections
 from rumorwatch.settings import Settings, setting
-from rumorwatch.terminal.console import results
-from rumorwatch.terminal.rendering import alert_lines, point_line, thread_table, thread_view
-from storage.database import transact
-from storage.reading.reports import latest_alerts, points_after, thread_report
-from stream.formats.events import event_from
-from stream.runtime.backlog import wait_until_scored
-from stream.runtime.broker import Publisher
-from stream.sources.replay import paced, publish_reports
+lazy from models.conversation.post import Post
+lazy from models.conversation.thread import ThreadRef
+lazy from rumorwatch.services.instance import Instance, running
+lazy from rumorwatch.services.temporary_home import temporary_home
+lazy from rumorwatch.terminal.console import results
+lazy from rumorwatch.terminal.rendering import alert_lines, point_line, thread_table, thread_view
+lazy from storage.database import transact
+lazy from storage.reading.reports import latest_alerts, points_after, thread_report
+lazy from stream.formats.events import event_from
+lazy from stream.runtime.backlog import wait_until_scored
+lazy from stream.runtime.broker import Publisher
+lazy from stream.sources.replay import paced, publish_reports
 
-SAMPLE = Path(__file__).parent.parent / "sample" / "fictional.jsonl"
+SAMPLE = Path(__file__).parents[2] / "sample" / "fictional.jsonl"
 SPEED = 180
 
 
+@click.command()
+@click.option("--exit", "then_exit", is_flag=True, help="Stop once the sample is scored.")
+@click.pass_obj
 def demo(settings: Settings, then_exit: bool) -> None:
+    """Run everything in a throw-away home, and replay a fictional sample."""
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if not setting("HOME"):
             home = stack.enter_context(temporary_home())

@@ -1,0 +1,1 @@
+"""The commands that start rumorwatch and report its health."""

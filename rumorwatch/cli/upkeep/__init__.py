@@ -1,0 +1,1 @@
+"""The commands that erase, prune, repair and back up what is stored."""

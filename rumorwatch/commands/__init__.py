@@ -1,1 +1,0 @@
-"""What each command does. cli.py imports these on demand, which keeps `--help` quick."""
