@@ -1,23 +1,21 @@
 """From settings to alert rules and webhook receivers."""
 
-from rumorwatch.periods import period
-from rumorwatch.settings import path_setting, setting
-from rumorwatch.web.access.address import public_url
+from rumorwatch.settings import Settings
 from stream.alerts.config import load_receivers, load_rules
 from stream.alerts.raising import Alerting
 from stream.alerts.receivers import Receiver
 
 
-def configured_alerting() -> Alerting:
-    age = setting("ALERT_MAX_AGE")
-    max_age = period("RUMORWATCH_ALERT_MAX_AGE", age) if age else Alerting.max_age
-    return Alerting(load_rules(path_setting("ALERTS")), max_age, public_url())
+def configured_alerting(settings: Settings) -> Alerting:
+    max_age = Alerting.max_age if settings.alert_max_age is None else settings.alert_max_age
+    return Alerting(load_rules(settings.alerts), max_age, settings.web_url)
 
 
-def configured_receivers() -> list[Receiver]:
+def configured_receivers(settings: Settings) -> list[Receiver]:
     fields = {
-        name: value
-        for name in ("url", "secret", "format")
-        if (value := setting(f"WEBHOOK_{name.upper()}"))
+        "url": settings.webhook_url,
+        "secret": settings.webhook_secret,
+        "format": settings.webhook_format,
     }
-    return load_receivers(path_setting("ALERTS"), fields if "url" in fields else None)
+    given = {name: value for name, value in fields.items() if value}
+    return load_receivers(settings.alerts, given if settings.webhook_url else None)

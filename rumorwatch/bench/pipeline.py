@@ -12,7 +12,7 @@ from rumorwatch.bench.figures import Figure
 from rumorwatch.bench.rates import BASELINE
 from rumorwatch.bench.rig import Rig
 from rumorwatch.bench.workload import Writer, copies, in_time_order, sample
-from rumorwatch.settings import OWN_COMMAND
+from rumorwatch.roles import OWN_COMMAND
 from storage.database import transact
 from storage.reading.measurements import table_bytes
 from stream.formats.events import format_event

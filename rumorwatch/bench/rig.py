@@ -1,10 +1,10 @@
 """A throw-away instance to put posts through, and what can be read off it."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import psutil
 
@@ -19,7 +19,7 @@ from stream.runtime.broker import Publisher
 from stream.sources.replay import publish_reports
 
 # Made-up alerts must not reach real receivers, nor the servers take a real instance's ports.
-OWN_SETTINGS = tuple(f"RUMORWATCH_{name}" for name in ("WEB", "ALERT", "KAFKA", "RETENTION"))
+OWN_SETTINGS = ("web", "alert", "kafka", "database", "retention")
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,11 @@ class Rig:
 
 @contextmanager
 def own_settings(settings: Settings) -> Iterator[Settings]:
-    for name in [name for name in os.environ if name.startswith(OWN_SETTINGS)]:
-        del os.environ[name]
+    """Yield the settings for a throw-away home that is cut off from any real instance."""
+    fields = Settings.model_fields.items()
+    defaults = {name: field.default for name, field in fields if name.startswith(OWN_SETTINGS)}
     with temporary_home() as home:
-        yield replace(settings, home=home, kafka=None, database_url=None)
+        yield replace(settings, home=home, **defaults)
 
 
 @contextmanager

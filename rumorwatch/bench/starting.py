@@ -9,7 +9,8 @@ from statistics import median
 
 from models.errors import RumorwatchError
 from rumorwatch.bench.figures import Figure
-from rumorwatch.settings import OWN_COMMAND, Settings
+from rumorwatch.roles import OWN_COMMAND
+from rumorwatch.settings import Settings
 
 N_REPEATS = 7
 

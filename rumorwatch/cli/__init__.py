@@ -14,7 +14,6 @@ from rumorwatch.cli import alerts, analysts, backtest, bench, export, replay, sc
 from rumorwatch.cli.models import data, evaluate, train, versions
 from rumorwatch.cli.operation import demo, run, status, up
 from rumorwatch.cli.upkeep import backup, dead_letters, erase, prune
-from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import explain, plain
 
 
@@ -34,14 +33,12 @@ class Commands(click.Group):
 
 @click.group(cls=Commands)
 @click.version_option(package_name="rumorwatch")
-@click.pass_context
-def main(context: click.Context) -> None:
+def main() -> None:
     """Watch conversations as they grow, and score the claims that start them."""
     # Our own errors say what Kafka's clients would, in one line.
     logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal can show every post.
-    context.obj = Settings.from_environment()
 
 
 for command in (

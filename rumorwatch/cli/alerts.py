@@ -5,12 +5,12 @@ lazy from uuid import uuid4
 
 import click
 
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import pass_settings, period_from
 lazy from models.conversation.thread import ThreadRef
 lazy from models.errors import RumorwatchError
-lazy from rumorwatch import periods
 lazy from rumorwatch.alerting import configured_alerting, configured_receivers
 lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.settings import Settings, load_settings
 lazy from rumorwatch.terminal.console import counted, plain, results, tell
 lazy from rumorwatch.terminal.rendering import alert_lines
 lazy from storage.alerts import records
@@ -31,7 +31,7 @@ def alerts(context: click.Context) -> None:
     """List the latest alerts, or test, mute and resend them."""
     if context.invoked_subcommand:
         return
-    settings = context.obj
+    settings = load_settings()
     engine = connect_database(settings)
     latest = transact(engine, reports.latest_alerts, N_LATEST)
     for alert in latest:
@@ -44,9 +44,10 @@ def alerts(context: click.Context) -> None:
 
 
 @alerts.command("test")
-def send_sample() -> None:
+@pass_settings
+def send_sample(settings: Settings) -> None:
     """Send a sample alert to every receiver."""
-    receivers = configured_receivers()
+    receivers = configured_receivers(settings)
     if not receivers:
         raise RumorwatchError(
             "There is no receiver; set RUMORWATCH_WEBHOOK_URL and RUMORWATCH_WEBHOOK_SECRET."
@@ -61,7 +62,7 @@ def send_sample() -> None:
 
 
 @alerts.command()
-@click.pass_obj
+@pass_settings
 def failed(settings: Settings) -> None:
     """List the deliveries that have failed or are being retried."""
     troubled = transact(connect_database(settings), reports.troubled_deliveries)
@@ -76,7 +77,7 @@ def failed(settings: Settings) -> None:
 
 @alerts.command()
 @click.option("--receiver", help="Only this receiver's.")
-@click.pass_obj
+@pass_settings
 def resend(settings: Settings, receiver: str | None) -> None:
     """Send failed deliveries again, now and with the same ids."""
     count = transact(connect_database(settings), requeue_failed, receiver)
@@ -89,7 +90,7 @@ def resend(settings: Settings, receiver: str | None) -> None:
 @click.argument("thread_name", metavar="[THREAD]", required=False)
 @rule_option
 @click.option("--for", "duration", help="How long, such as 30m or 2d.  [default: until unmuted]")
-@click.pass_obj
+@pass_settings
 def mute(
     settings: Settings, thread_name: str | None, rule: str | None, duration: str | None
 ) -> None:
@@ -98,10 +99,10 @@ def mute(
         raise RumorwatchError(
             "Name a thread or a --rule, or say --for how long to mute everything."
         )
-    period = periods.period("--for", duration) if duration else None
+    period = period_from("--for", duration) if duration else None
     with connect_database(settings).begin() as connection:
         thread = reports.find_thread(connection, thread_name) if thread_name else None
-        configured = [known.name for known in configured_alerting().rules]
+        configured = [known.name for known in configured_alerting(settings).rules]
         if rule and rule not in configured and not records.has_fired(connection, rule):
             raise RumorwatchError(f'There is no rule "{rule}"; there are {", ".join(configured)}.')
         records.mute(connection, rule, thread, period)
@@ -113,7 +114,7 @@ def mute(
 @alerts.command()
 @click.argument("thread_name", metavar="[THREAD]", required=False)
 @rule_option
-@click.pass_obj
+@pass_settings
 def unmute(settings: Settings, thread_name: str | None, rule: str | None) -> None:
     """Lift the mute that was set with the same thread and rule."""
     with connect_database(settings).begin() as connection:

@@ -1,14 +1,15 @@
 """`rumorwatch verdict`, `label` and `stories`."""
 
-import getpass
 from collections.abc import Sequence
+from typing import Any
+lazy import getpass
 
 import click
 
-from rumorwatch.cli.options import Decorator, together
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import Decorator, pass_settings, together
 lazy from models.conversation.scores import Stance, Verdict
 lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.settings import Settings, load_settings
 lazy from rumorwatch.terminal.console import results, tell
 lazy from rumorwatch.terminal.rendering import story_table
 lazy from storage.database import transact
@@ -23,11 +24,15 @@ signature_options = together(
     click.option(
         "--by",
         "analyst",
-        envvar="RUMORWATCH_ANALYST",
-        default=getpass.getuser,
         help="Who decided.  [default: RUMORWATCH_ANALYST, else your login name]",
     ),
 )
+
+
+def _signature(settings: Settings, analyst: str | None, reason: str) -> Signature:
+    if analyst is None:
+        analyst = settings.analyst or getpass.getuser()
+    return Signature(analyst=analyst, reason=reason)
 
 
 def _judgment(name: str, *choices: str) -> Decorator:
@@ -43,16 +48,18 @@ def _judgment(name: str, *choices: str) -> Decorator:
 @_judgment("verdict", "true", "false", "unverified", "not_rumor")
 @click.option("--story", "on_story", is_flag=True, help="Judge the whole story of this thread.")
 @signature_options
-@click.pass_obj
+@pass_settings
 def verdict(
-    settings: Settings, /, target: str, verdict: Verdict | None, on_story: bool, **who: str
+    settings: Settings, /, target: str, verdict: Verdict | None, on_story: bool, **who: Any
 ) -> None:
     """Record a verdict, which outranks the model. `none` withdraws it.
 
     TARGET is a story, such as story/12, or a thread: the id of any post in it, or PLATFORM/ID.
     """
     engine = connect_database(settings)
-    subject = transact(engine, judgments.judge, target, verdict, Signature(**who), on_story)
+    subject = transact(
+        engine, judgments.judge, target, verdict, _signature(settings, **who), on_story
+    )
     tell(f"Recorded {subject} as {verdict}." if verdict else f"Withdrew the verdict on {subject}.")
 
 
@@ -60,11 +67,11 @@ def verdict(
 @click.argument("post")
 @_judgment("stance", "support", "deny", "query", "comment")
 @signature_options
-@click.pass_obj
-def label(settings: Settings, /, post: str, stance: Stance | None, **who: str) -> None:
+@pass_settings
+def label(settings: Settings, /, post: str, stance: Stance | None, **who: Any) -> None:
     """Record a post's stance towards its thread's claim. `none` withdraws it."""
     subject = transact(
-        connect_database(settings), judgments.label_post, post, stance, Signature(**who)
+        connect_database(settings), judgments.label_post, post, stance, _signature(settings, **who)
     )
     tell(f"Labelled {subject} as {stance}." if stance else f"Withdrew the label on {subject}.")
 
@@ -75,7 +82,7 @@ def stories(context: click.Context) -> None:
     """List the latest stories, or merge and split them."""
     if context.invoked_subcommand:
         return
-    settings = context.obj
+    settings = load_settings()
     if latest := transact(connect_database(settings), reports.latest_stories, N_LATEST):
         results.print(story_table(latest))
     else:
@@ -85,7 +92,7 @@ def stories(context: click.Context) -> None:
 @stories.command()
 @click.argument("first")
 @click.argument("others", nargs=-1, required=True)
-@click.pass_obj
+@pass_settings
 def merge(settings: Settings, first: str, others: Sequence[str]) -> None:
     """Make one story of several, and print it. Name each as story/12, or by a thread in it."""
     number = transact(connect_database(settings), judgments.merge_stories, [first, *others])
@@ -94,7 +101,7 @@ def merge(settings: Settings, first: str, others: Sequence[str]) -> None:
 
 @stories.command()
 @click.argument("threads", nargs=-1, required=True)
-@click.pass_obj
+@pass_settings
 def split(settings: Settings, threads: Sequence[str]) -> None:
     """Move these threads to a story of their own, and print it."""
     number = transact(connect_database(settings), judgments.split_story, threads)

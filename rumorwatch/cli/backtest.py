@@ -9,13 +9,13 @@ lazy import json
 import click
 
 from rumorwatch.cli.alerts import rule_option
-from rumorwatch.cli.options import PATH, files_from, json_option, table_options
+from rumorwatch.cli.options import PATH, files_from, json_option, pass_settings, table_options
 from rumorwatch.cli.score import scored
-from rumorwatch.settings import Settings, path_setting
 lazy from models.conversation.scores import Point
 lazy from models.conversation.thread import Thread, build_threads
 lazy from models.errors import RumorwatchError
 lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import BadRecords, Bars, counted, plain
 lazy from storage.database import snapshot
 lazy from storage.reading.curves import stored_curves
@@ -33,13 +33,13 @@ lazy from stream.formats.inputs import Files
 @click.option("--rules", "rules_path", type=PATH, help="Try this rule file, not RUMORWATCH_ALERTS.")
 @rule_option
 @json_option
-@click.pass_obj
+@pass_settings
 def backtest(
     settings: Settings, /, rules_path: Path | None, rule: str | None, as_json: bool, **given: Any
 ) -> None:
     """Say what the rules would have sent over stored history, or over PATHS. Sends nothing."""
     files = files_from(**given)
-    configured = load_rules(rules_path or path_setting("ALERTS"))
+    configured = load_rules(rules_path or settings.alerts)
     rules = [known for known in configured if rule in (None, known.name)]
     if not rules:
         raise RumorwatchError(f'There is no rule "{rule}".')

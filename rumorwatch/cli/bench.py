@@ -8,10 +8,10 @@ lazy import json
 
 import click
 
-from rumorwatch.cli.options import PATH, json_option, workers_option
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import PATH, json_option, pass_settings, workers_option
 lazy from rumorwatch.bench.figures import Figure
 lazy from rumorwatch.bench.parts import Bench, threads_from
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import tell
 
 PARTS = ("models", "pipeline", "latency", "flood", "long-threads", "start")
@@ -41,7 +41,7 @@ DEFAULT_PARTS = PARTS[:3]
 )
 @workers_option
 @json_option
-@click.pass_obj
+@pass_settings
 def bench(
     settings: Settings,
     parts: Sequence[str],

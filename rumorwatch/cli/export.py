@@ -10,11 +10,11 @@ lazy from decimal import Decimal
 
 import click
 
-from rumorwatch.cli.options import PATH
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import PATH, pass_settings
 lazy from models.atomic_write import replacing
 lazy from models.conversation.text import FORMULA_STARTS
 lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import Bars, plain
 lazy from storage.reading.export import exporting
 lazy from stream.formats.schemas import json_schema
@@ -37,7 +37,7 @@ class _Null(int):
     help="[default: by the name of --out, else csv]",
 )
 @click.option("--out", type=PATH, help="Write to this file, not to standard output.")
-@click.pass_obj
+@pass_settings
 def export(settings: Settings, view_or_query: str, format: str | None, out: Path | None) -> None:
     """Export an analytics view, or a SELECT, as CSV or JSON Lines."""
     as_csv = format == "csv" or not (format or (out and out.suffix.lower() in JSON_SUFFIXES))

@@ -1,12 +1,17 @@
 """Options that several commands have."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import Any
+lazy from datetime import timedelta
 lazy from zoneinfo import ZoneInfo
 
 import click
 
+lazy from models.errors import RumorwatchError
+lazy from rumorwatch.settings import load_settings
+lazy from rumorwatch.settings.values import parse_period
 lazy from stream.formats.files.dates import DateOrder
 lazy from stream.formats.files.tables import FIELDS, TableOptions
 lazy from stream.formats.inputs import Files
@@ -24,6 +29,24 @@ workers_option = click.option(
     show_default=True,
     help="How many ingest workers to run, and as many scorers.",
 )
+
+
+def pass_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Read the settings when the command runs, and pass them as its first argument."""
+
+    @wraps(command)
+    def with_settings(**arguments: Any) -> None:
+        command(load_settings(), **arguments)
+
+    return with_settings
+
+
+def period_from(option: str, text: str, least: timedelta | None = None) -> timedelta:
+    """Read an option's period, such as 30m, or refuse it in a sentence that names the option."""
+    try:
+        return parse_period(text, least or timedelta(0))
+    except ValueError as error:
+        raise RumorwatchError(f"{option} {error}.") from None
 
 
 def together(*options: Decorator) -> Decorator:

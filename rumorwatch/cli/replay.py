@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from rumorwatch.cli.options import files_from, paths_argument, table_options
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import files_from, pass_settings, paths_argument, table_options
 lazy from models.conversation.post import Report
 lazy from rumorwatch.services.connections import connect_database, find_broker
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import BadRecords, Bars, counted, tell
 lazy from storage.database import transact
 lazy from storage.reading.health import count_failed_threads
@@ -29,7 +29,7 @@ lazy from stream.sources.replay import paced, publish_reports
 @click.option("--wait", is_flag=True, help="Return once everything is scored.")
 @click.option("--at-once", is_flag=True, help="Do not keep pace with ingest. Live events may wait.")
 @table_options
-@click.pass_obj
+@pass_settings
 def replay(
     settings: Settings, /, speed: float | None, wait: bool, at_once: bool, **given: Any
 ) -> None:

@@ -1,19 +1,26 @@
 """`rumorwatch score`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 from typing import Any
 lazy import json
 
 import click
 
-from rumorwatch.cli.options import PATH, files_from, json_option, paths_argument, table_options
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import (
+    PATH,
+    files_from,
+    json_option,
+    pass_settings,
+    paths_argument,
+    table_options,
+)
 lazy from models.conversation.scores import Score
 lazy from models.conversation.thread import MAX_THREAD_POSTS, Thread, build_threads
 lazy from models.serving.state import ThreadState
 lazy from rumorwatch.scoring import configured_predictor
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import BadRecords, Bars, counted, results, tell
 lazy from rumorwatch.terminal.rendering import thread_table
 
@@ -23,7 +30,7 @@ lazy from rumorwatch.terminal.rendering import thread_table
 @click.option("--model", type=PATH, help="A folder that `train` wrote.")
 @json_option
 @table_options
-@click.pass_obj
+@pass_settings
 def score(settings: Settings, /, model: Path | None, as_json: bool, **given: Any) -> None:
     """Score whatever `replay` reads, with no services running."""
     settings = replace(settings, model=model or settings.model)

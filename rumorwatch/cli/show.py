@@ -6,11 +6,11 @@ import click
 lazy from rich.console import Group
 lazy from sqlalchemy import Connection
 
-from rumorwatch.cli.options import PATH
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import PATH, pass_settings
 lazy from models.atomic_write import replacing
 lazy from models.errors import RumorwatchError
 lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import results, tell
 lazy from rumorwatch.terminal.plots import plot_heat_map
 lazy from rumorwatch.terminal.rendering import story_view, thread_table, thread_view
@@ -35,7 +35,7 @@ N_LATEST = 20
 @click.option("--all", "whole", is_flag=True, help="Leave nothing out of a long thread.")
 @click.option("--heat-map", type=PATH, help="Also draw the evidence's words to this PNG file.")
 @click.option("--html", type=PATH, help="Write the thread's report to this file instead.")
-@click.pass_obj
+@pass_settings
 def show(
     settings: Settings, thread: str | None, whole: bool, heat_map: Path | None, html: Path | None
 ) -> None:

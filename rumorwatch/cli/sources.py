@@ -1,17 +1,17 @@
 """`rumorwatch watch` and `rumorwatch track`."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 lazy import logging
 
 import click
 
-from rumorwatch.settings import Settings, setting
+from rumorwatch.cli.options import pass_settings
 lazy from models.errors import MALFORMED, RumorwatchError
 lazy from rumorwatch.services.connections import connect_database, find_broker, prepare
 lazy from rumorwatch.services.logs import log_as
 lazy from rumorwatch.services.signals import interrupt_on_stop_signals
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import counted, tell
 lazy from storage.database import SessionLock
 lazy from storage.sources.state import add_usage, last_cap
@@ -19,7 +19,7 @@ lazy from stream.runtime.broker import Publisher
 lazy from stream.sources import bluesky
 lazy from stream.sources.failures import Interrupted
 lazy from stream.sources.feed import Feed
-lazy from stream.sources.links import parse_link, server_address
+lazy from stream.sources.links import parse_link
 lazy from stream.sources.mastodon.source import MastodonSource
 lazy from stream.sources.running import Source, keep_listening
 lazy from stream.sources.selection import Wanted, having_terms, is_reply
@@ -27,7 +27,7 @@ lazy from stream.sources.x import client as x_client
 lazy from stream.sources.x.daily_cap import CapReached
 lazy from stream.sources.x.source import XSource
 
-DEFAULT_MASTODON_SERVER = "mastodon.social"
+DEFAULT_MASTODON_SERVER = "https://mastodon.social"
 DEFAULT_DAILY_CAP = 1000
 
 
@@ -42,7 +42,6 @@ terms_argument = click.argument("terms", nargs=-1, required=True, callback=_term
 daily_cap_option = click.option(
     "--daily-cap",
     type=click.IntRange(1),
-    envvar="RUMORWATCH_X_DAILY_CAP",
     help="The most posts to read from X in a UTC day. X bills for each.  "
     "[default: 1000, and for track that of the last watch]",
 )
@@ -59,20 +58,20 @@ def watch() -> None:
 
 @watch.command("bluesky")
 @click.argument("terms", nargs=-1, callback=_terms)
-@click.pass_obj
+@pass_settings
 def watch_bluesky(settings: Settings, terms: list[str]) -> None:
     """Watch Bluesky, which needs no key. With no terms: every conversation that has a reply."""
     with _feed(settings, "bluesky") as feed:
-        _watch(_bluesky(feed, having_terms(terms) if terms else is_reply))
+        _watch(_bluesky(settings, feed, having_terms(terms) if terms else is_reply))
 
 
 @watch.command("x")
 @terms_argument
 @daily_cap_option
-@click.pass_obj
+@pass_settings
 def watch_x(settings: Settings, terms: list[str], daily_cap: int | None) -> None:
     """Watch X, with the bearer token in RUMORWATCH_X_TOKEN."""
-    client, daily_cap = _x_client(), daily_cap or DEFAULT_DAILY_CAP
+    client, daily_cap = _x_client(settings), daily_cap or settings.x_daily_cap or DEFAULT_DAILY_CAP
     with _feed(settings, "x") as feed:
         used = feed.query(add_usage, 0)
         tell(f"X bills for each post read. Today's use is {used:,}, and it stops at {daily_cap:,}.")
@@ -81,13 +80,13 @@ def watch_x(settings: Settings, terms: list[str], daily_cap: int | None) -> None
 
 @watch.command("mastodon")
 @terms_argument
-@click.pass_obj
+@pass_settings
 def watch_mastodon(settings: Settings, terms: list[str]) -> None:
     """Watch the public posts that RUMORWATCH_MASTODON_SERVER sees.
 
     Most servers want a token, in RUMORWATCH_MASTODON_TOKEN.
     """
-    server, token = _own_mastodon_server()
+    server, token = _own_mastodon_server(settings)
     with _feed(settings, _mastodon_name(server)) as feed:
         _watch(MastodonSource(feed, having_terms(terms), server, token))
 
@@ -96,29 +95,28 @@ def watch_mastodon(settings: Settings, terms: list[str]) -> None:
 @click.argument("url")
 @click.option("--once", is_flag=True, help="Stop once it is fetched. Any later watch follows it.")
 @daily_cap_option
-@click.pass_obj
+@pass_settings
 def track(settings: Settings, url: str, once: bool, daily_cap: int | None) -> None:
     """Fetch the whole conversation of a post on X, Bluesky or Mastodon, and keep following it.
 
     If `watch` is running for that platform, it takes over.
     """
     link = parse_link(url)
-    client = _x_client() if link.platform == "x" else None
+    client = _x_client(settings) if link.platform == "x" else None
     name = _mastodon_name(link.server) if link.server else link.platform
     with _feed(settings, name, is_tracking=True) as feed:
         source: Source
         if client:
-            source = XSource(
-                feed, [], client, daily_cap or feed.query(last_cap) or DEFAULT_DAILY_CAP
-            )
+            daily_cap = daily_cap or settings.x_daily_cap or feed.query(last_cap)
+            source = XSource(feed, [], client, daily_cap or DEFAULT_DAILY_CAP)
         elif link.server:
             # The token goes to no server but its own.
-            own_server, token = _own_mastodon_server()
+            own_server, token = _own_mastodon_server(settings)
             source = MastodonSource(
                 feed, None, link.server, token if link.server == own_server else None
             )
         else:
-            source = _bluesky(feed, having_terms([]))
+            source = _bluesky(settings, feed, having_terms([]))
         try:
             thread_id = source.fetch(link.post)
         except (Interrupted, CapReached) as error:
@@ -159,37 +157,23 @@ def _feed(settings: Settings, name: str, is_tracking: bool = False) -> Iterator[
         yield Feed(name, engine, publisher, is_tracking)
 
 
-def _bluesky(feed: Feed, wanted: Wanted) -> Source:
-    jetstream = _address("BLUESKY_JETSTREAM", bluesky.JETSTREAM)
-    return bluesky.BlueskySource(feed, wanted, jetstream, _address("BLUESKY_API", bluesky.API))
+def _bluesky(settings: Settings, feed: Feed, wanted: Wanted) -> Source:
+    jetstream = settings.bluesky_jetstream or bluesky.JETSTREAM
+    return bluesky.BlueskySource(feed, wanted, jetstream, settings.bluesky_api or bluesky.API)
 
 
-def _x_client() -> x_client.XClient:
-    if not (token := _token("X_TOKEN")):
+def _x_client(settings: Settings) -> x_client.XClient:
+    if not settings.x_token:
         raise RumorwatchError("X needs the bearer token of a developer app in RUMORWATCH_X_TOKEN.")
-    return x_client.XClient(token, _address("X_API", x_client.API))
+    return x_client.XClient(settings.x_token, settings.x_api or x_client.API)
 
 
-def _own_mastodon_server() -> tuple[str, str | None]:
-    server, token = setting("MASTODON_SERVER"), _token("MASTODON_TOKEN")
+def _own_mastodon_server(settings: Settings) -> tuple[str, str | None]:
+    server, token = settings.mastodon_server, settings.mastodon_token
     if token and not server:
         raise RumorwatchError("Set RUMORWATCH_MASTODON_SERVER to the server that gave the token.")
-    return server_address(server or DEFAULT_MASTODON_SERVER), token
+    return server or DEFAULT_MASTODON_SERVER, token
 
 
 def _mastodon_name(server: str) -> str:
     return f"mastodon:{server.partition('://')[2]}"
-
-
-def _token(name: str) -> str | None:
-    token = (setting(name) or "").strip().removeprefix("Bearer ")
-    if not re.fullmatch("[!-~]*", token):
-        raise RumorwatchError(f"RUMORWATCH_{name} has a space or a character that no token has.")
-    return token or None
-
-
-def _address(name: str, default: str) -> str:
-    address, scheme = setting(name) or default, default.partition("s://")[0]
-    if not re.fullmatch(rf"{scheme}s?://[\w.:\[\]-]+(/[^\s?#]*)?", address):
-        raise RumorwatchError(f"RUMORWATCH_{name} must be an address like {default}.")
-    return address

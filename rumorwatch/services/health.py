@@ -9,8 +9,9 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from models.errors import RumorwatchError
+from rumorwatch.roles import ROLES
 from rumorwatch.services.connections import connect_database, find_broker, find_database_url
-from rumorwatch.settings import ROLES, Settings
+from rumorwatch.settings import Settings
 from rumorwatch.terminal.console import counted, explain
 from storage.database import public_url
 from storage.reading import health
@@ -41,7 +42,7 @@ FIELDS = (
 
 @dataclass(frozen=True)
 class HealthSummary:
-    """Enough to tell a dead feed from a quiet day, and quick enough for every page."""
+    """What is wrong and when the last post was scored, as every page of the desk shows it."""
 
     last_scored_at: datetime | None
     problems: list[str]
@@ -65,6 +66,7 @@ def pulse(connection: Connection) -> HealthSummary:
 
 
 def health_report(settings: Settings, engine: Engine | None = None) -> dict[str, Any]:
+    """Check Kafka, Postgres and the workers. What cannot be reached is listed in `problems`."""
     report: dict[str, Any] = dict.fromkeys(FIELDS)
     problems = []
     for check in (partial(_check_kafka, settings), partial(_check_database, settings, engine)):
@@ -72,9 +74,15 @@ def health_report(settings: Settings, engine: Engine | None = None) -> dict[str,
             check(report)
         except (RumorwatchError, DBAPIError) as error:
             problems.append(explain(error))
-    if None not in (backlog := (report["unread_events"], report["due_threads"])):
+    backlog = report["unread_events"], report["due_threads"]
+    if None not in backlog:
         report["lag"] = sum(backlog)
     return report | {"ready": not problems, "problems": problems}
+
+
+def not_ready(problem: str) -> dict[str, Any]:
+    """The report for when nothing could be checked."""
+    return dict.fromkeys(FIELDS) | {"ready": False, "problems": [problem]}
 
 
 def _check_kafka(settings: Settings, report: dict[str, Any]) -> None:

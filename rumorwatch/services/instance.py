@@ -3,26 +3,20 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import replace
 from dataclasses import dataclass
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
 from rumorwatch.alerting import configured_alerting, configured_receivers
-from rumorwatch.periods import configured_retention, configured_stall_timeout_s
+from rumorwatch.roles import OWN_COMMAND, PARTITIONED_ROLES, ROLES, WEB_ROLE, thread_limits
 from rumorwatch.services.connections import prepare
 from rumorwatch.services.home import Home
 from rumorwatch.services.ports import free_port, is_free
 from rumorwatch.services.servers import servers
 from rumorwatch.services.supervisor import Program, Supervisor
-from rumorwatch.settings import (
-    OWN_COMMAND,
-    PARTITIONED_ROLES,
-    ROLES,
-    WEB_ROLE,
-    Settings,
-    thread_limits,
-)
+from rumorwatch.settings import Settings
 from rumorwatch.terminal.console import tell
 from rumorwatch.web.access.address import Address
 from storage.database import transact
@@ -58,21 +52,21 @@ class Instance:
 def running(settings: Settings, n_workers: int = 1) -> Iterator[Instance]:
     """Start everything and wait until it is ready. A stop signal raises KeyboardInterrupt."""
     # The roles read these themselves. A mistake in them should not wait for the servers.
-    configured_alerting()
-    configured_receivers()
-    configured_retention()
-    stall_timeout_s = configured_stall_timeout_s()
-    Address.configured()
+    configured_alerting(settings)
+    configured_receivers(settings)
+    Address.configured(settings)
     with servers(settings) as started:
         supervisor, home = started.supervisor, started.supervisor.home
-        desk = Address.configured(_web_port(home))
+        desk = Address.configured(settings, _web_port(home))
         instance = Instance(started.broker, started.url, desk.url, started.engine, supervisor)
         prepare(instance.broker, instance.engine)
         instance.forget(started.previous_pids)
         home.publish_addresses(started.addresses)
 
         tell("Starting the workers...")
-        environment = os.environ | settings.as_environment() | desk.as_environment()
+        inherited = replace(settings, web_address=desk.host_and_port, web_url=desk.url)
+        environment = os.environ | inherited.as_environment()
+        stall_timeout_s = settings.stall_timeout.total_seconds()
         options = {"env": thread_limits(n_workers) | environment}
         for name, role in _workers(n_workers):
             command = [*OWN_COMMAND, "run", role]
@@ -82,7 +76,7 @@ def running(settings: Settings, n_workers: int = 1) -> Iterator[Instance]:
 
 
 def _web_port(home: Home) -> int:
-    """Kept from one start to the next while it is free, as alerts link to it."""
+    """Choose the desk's port: the last one if that is free, as alerts link to it."""
     port = home.read("web").get("port")
     port = port if port and is_free(port) else free_port()
     home.write("web", {"port": port})
@@ -90,7 +84,7 @@ def _web_port(home: Home) -> int:
 
 
 def _workers(n_workers: int) -> Iterator[tuple[str, str]]:
-    """The name and role of each."""
+    """Yield the name and role of each worker to start."""
     for role in (*ROLES, WEB_ROLE):
         yield role, role
         if role in PARTITIONED_ROLES:

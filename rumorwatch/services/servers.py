@@ -25,7 +25,7 @@ class Servers:
     url: str
     engine: Engine
     supervisor: Supervisor
-    # Of the embedded ones.
+    # Where the embedded servers are.
     addresses: dict[str, str]
     # What ran in this home before.
     previous_pids: list[int]
@@ -33,12 +33,12 @@ class Servers:
 
 @contextmanager
 def servers(settings: Settings) -> Iterator[Servers]:
-    """Claims the home. A stop signal raises KeyboardInterrupt."""
+    """Claim the home and start the servers not given. A stop signal raises KeyboardInterrupt."""
     with _supervising(Home(settings.home)) as (supervisor, postgres):
         previous_pids = [record["pid"] for record in supervisor.records.values()]
         addresses, checks = {}, []
         if not settings.kafka:
-            kafka = EmbeddedKafka(supervisor.home)
+            kafka = EmbeddedKafka(settings)
             tell("Starting Kafka...")
             kafka.start(supervisor)
             addresses["kafka"] = kafka.address
@@ -57,7 +57,7 @@ def servers(settings: Settings) -> Iterator[Servers]:
 
 @contextmanager
 def database(settings: Settings, upgrading: bool = True) -> Iterator[Engine]:
-    """The one in use. The embedded one of a stopped home is started for the time being."""
+    """Connect to the database, starting the embedded one meanwhile if its home is stopped."""
     home = Home(settings.home)
     with ExitStack() as stack:
         if settings.database_url or home.addresses() or not EmbeddedPostgres(home).data.exists():

@@ -45,7 +45,7 @@ def make_app(settings: Settings, engine: Engine, address: Address) -> FastAPI:
 
 
 def serve(settings: Settings, engine: Engine) -> None:
-    address = Address.configured()
+    address = Address.configured(settings)
     config = uvicorn.Config(
         make_app(settings, engine, address),
         log_level="warning",

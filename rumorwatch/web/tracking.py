@@ -7,15 +7,17 @@ import subprocess
 from urllib.parse import urlsplit
 
 from models.errors import RumorwatchError
-from rumorwatch.settings import OWN_COMMAND, Settings, setting
-from stream.sources.links import parse_link, server_address
+from rumorwatch.roles import OWN_COMMAND
+from rumorwatch.settings import Settings
+from stream.sources.links import parse_link
 
 TIMEOUT_S = 120
 
 
 def fetch_conversation(settings: Settings, url: str) -> str:
-    """Returns the thread's name, once its posts are in Kafka."""
-    if server := parse_link(url).server:
+    """Publish the conversation of a linked post to Kafka, and return its thread's name."""
+    server = parse_link(url).server
+    if server and server != settings.mastodon_server:
         _check_public(server)
     # A process of its own can be stopped, however a platform stalls.
     command = [*OWN_COMMAND, "track", "--once", "--", url.strip()]
@@ -38,9 +40,7 @@ def fetch_conversation(settings: Settings, url: str) -> str:
 
 
 def _check_public(server: str) -> None:
-    """Any host can be a Mastodon server, so a link could otherwise probe the private network."""
-    if (own := setting("MASTODON_SERVER")) and server == server_address(own):
-        return
+    """Refuse a private host. Any can be a Mastodon server, so links could probe the network."""
     parts = urlsplit(server)
     try:
         found = socket.getaddrinfo(parts.hostname, None) if parts.scheme == "https" else []

@@ -6,12 +6,13 @@ from click.testing import CliRunner
 from cryptography.hazmat.primitives import serialization
 
 from rumorwatch.cli import main
+from rumorwatch.roles import ROLES
 from rumorwatch.services.embedded.kafka import EmbeddedKafka
 from rumorwatch.services.embedded.postgres import EmbeddedPostgres
 from rumorwatch.services.home import Home
 from rumorwatch.services.ports import free_port
 from rumorwatch.services.supervisor import Supervisor
-from rumorwatch.settings import ROLES
+from rumorwatch.settings import load_settings
 from storage.database import open_database
 from stream.runtime import backlog
 from tests.acceptance.running import App, eventually
@@ -31,7 +32,11 @@ def settings(tmp_path_factory):
     )
 
     home = Home(folder)
-    supervisor, kafka, postgres = Supervisor(home), EmbeddedKafka(home), EmbeddedPostgres(home)
+    supervisor, kafka, postgres = (
+        Supervisor(home),
+        EmbeddedKafka(load_settings(home=home.path)),
+        EmbeddedPostgres(home),
+    )
     address = f"127.0.0.1:{free_port(besides=kafka.port)}"
     login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_desk="secret";'
     protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"

@@ -2,12 +2,11 @@
 
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
 
 import uvicorn
 
 from rumorwatch.services.ports import LOOPBACK, listening
-from rumorwatch.settings import Settings
+from rumorwatch.settings import load_settings
 from rumorwatch.web.access.address import Address
 from rumorwatch.web.app import make_app
 
@@ -15,7 +14,7 @@ from rumorwatch.web.app import make_app
 @contextmanager
 def serving(engine, token=None):
     """Yields its URL."""
-    settings = replace(Settings.from_environment(), database_url=engine.url.render_as_string())
+    settings = load_settings(database_url=engine.url.render_as_string())
     with listening(LOOPBACK, 0) as listener:
         host, port = listener.getsockname()
         address = Address(host, port, f"http://{host}:{port}", token)

@@ -7,12 +7,12 @@ lazy from tempfile import TemporaryDirectory
 lazy from sqlalchemy import Connection
 
 from models.architectures import SHIPPED_MODEL
-from rumorwatch.settings import Settings
 lazy from models.errors import RumorwatchError
 lazy from models.saved_model import damage_explained, read_model, save_model
 lazy from models.streaming.model import Trained
 lazy from models.streaming.training import adapting
 lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import Bars, tell
 lazy from storage.database import snapshot, transact
 lazy from storage.stories.training_labels import judged_threads, labelled_threads

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from rumorwatch.cli.options import PATH
-from rumorwatch.settings import cache_folder
 lazy from rumorwatch.downloads import download
+lazy from rumorwatch.settings import cache_folder
 lazy from rumorwatch.terminal.console import Bars, tell
 
 PHEME_URL = "https://ndownloader.figshare.com/files/11767817"

@@ -12,8 +12,7 @@ lazy import torch
 from models.architectures import ARCHITECTURES, KHOO_ARCHITECTURES
 from models.evaluation.tables import TABLES
 from rumorwatch.cli.models.options import APPLIES_TO, options_for, shared_options
-from rumorwatch.cli.options import PATH
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import PATH, pass_settings
 lazy from models.atomic_write import replacing
 lazy from models.datasets.cases import Labelled
 lazy from models.errors import RumorwatchError
@@ -24,6 +23,7 @@ lazy from models.evaluation.tasks import Tasks
 lazy from models.evaluation.trained import judge_model
 lazy from models.nn.device import choose_device
 lazy from models.options import Options
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import BadRecords, Bars, tell
 lazy from rumorwatch.terminal.figure_tables import results_table, statistics_table
 lazy from rumorwatch.terminal.plots import plot_table
@@ -70,7 +70,7 @@ class Request:
 @click.option("--model", type=PATH, help="Judge this trained model as it is, with no folds.")
 @shared_options
 @click.option("--out", type=PATH, default="evaluation", show_default=True, help="A folder.")
-@click.pass_obj
+@pass_settings
 def evaluate(
     settings: Settings,
     /,

@@ -9,8 +9,7 @@ import click
 
 from models.architectures import ARCHITECTURES
 from rumorwatch.cli.models.options import options_for, shared_options
-from rumorwatch.cli.options import PATH
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import PATH, pass_settings
 lazy from models.aker import model as aker
 lazy from models.datasets.cases import Labelled
 lazy from models.datasets.corpus import Corpus
@@ -22,6 +21,7 @@ lazy from models.saved_model import SavedModel, save_model
 lazy from models.streaming.training import recipe
 lazy from models.streaming.training.readers import Recipe
 lazy from rumorwatch.cli.models.adapt import adapt_model
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import BadRecords, Bars, tell
 lazy from stream.formats.datasets.reading import read_corpus
 
@@ -60,7 +60,7 @@ MEASURES = {
 @click.option(
     "--keep-work", is_flag=True, help="Keep the encoded posts and each fold's model in OUT."
 )
-@click.pass_obj
+@pass_settings
 def train(
     settings: Settings,
     /,

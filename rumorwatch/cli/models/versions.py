@@ -1,17 +1,18 @@
 """`rumorwatch models`."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import click
 lazy from sqlalchemy import Engine
 
 from models.architectures import SHIPPED_MODEL
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import pass_settings
 lazy from models.errors import RumorwatchError
 lazy from models.saved_model import read_model
 lazy from rumorwatch.scoring import configured_predictor
 lazy from rumorwatch.services.connections import connect_database
+lazy from rumorwatch.settings import Settings, load_settings
 lazy from rumorwatch.terminal.console import tell
 lazy from storage.database import snapshot, transact
 lazy from storage.upkeep import model_versions
@@ -25,7 +26,7 @@ def versions(context: click.Context) -> None:
     """List the model's versions, or switch between them while the scorers run."""
     if context.invoked_subcommand:
         return
-    settings = context.obj
+    settings = load_settings()
     with snapshot(connect_database(settings)) as connection:
         stored = model_versions.versions(connection)
         in_use = model_versions.version_in_use(connection)
@@ -39,7 +40,7 @@ def versions(context: click.Context) -> None:
 
 @versions.command()
 @click.argument("version")
-@click.pass_obj
+@pass_settings
 def use(settings: Settings, version: str) -> None:
     """Switch to a listed version, or to a folder that `train` wrote."""
     engine = _connect_unpinned(settings)
@@ -51,7 +52,7 @@ def use(settings: Settings, version: str) -> None:
 
 
 @versions.command()
-@click.pass_obj
+@pass_settings
 def rollback(settings: Settings) -> None:
     """Go back to the version that was in use before this one."""
     name = transact(_connect_unpinned(settings), model_versions.roll_back)
@@ -60,7 +61,7 @@ def rollback(settings: Settings) -> None:
 
 @versions.command()
 @click.argument("version")
-@click.pass_obj
+@pass_settings
 def remove(settings: Settings, version: str) -> None:
     """Delete a version that is not in use."""
     transact(connect_database(settings), model_versions.remove_version, version)

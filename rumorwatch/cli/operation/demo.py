@@ -1,18 +1,18 @@
 """`rumorwatch demo`."""
 
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 lazy import json
 
 import click
 
 from rumorwatch.cli.operation.up import keep_running, print_connections
-from rumorwatch.settings import Settings, setting
 lazy from models.conversation.post import Post
 lazy from models.conversation.thread import ThreadRef
 lazy from rumorwatch.services.instance import Instance, running
 lazy from rumorwatch.services.temporary_home import temporary_home
+lazy from rumorwatch.settings import load_settings
 lazy from rumorwatch.terminal.console import results
 lazy from rumorwatch.terminal.rendering import alert_lines, point_line, thread_table, thread_view
 lazy from storage.database import transact
@@ -28,14 +28,15 @@ SPEED = 180
 
 @click.command()
 @click.option("--exit", "then_exit", is_flag=True, help="Stop once the sample is scored.")
-@click.pass_obj
-def demo(settings: Settings, then_exit: bool) -> None:
+def demo(then_exit: bool) -> None:
     """Run everything in a throw-away home, and replay a fictional sample."""
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        if not setting("HOME"):
-            home = stack.enter_context(temporary_home())
-            # Joined to a real Kafka, a throw-away database would swallow real events.
-            settings = replace(settings, home=home, kafka=None, database_url=None)
+        # Joined to a real Kafka, a throw-away database would swallow real events.
+        settings = load_settings(kafka=None, database_url=None)
+        if "home" in settings.model_fields_set:
+            settings = load_settings()
+        else:
+            settings = replace(settings, home=stack.enter_context(temporary_home()))
         instance = stack.enter_context(running(settings))
         events = (event_from(json.loads(line)) for line in SAMPLE.read_bytes().splitlines())
         posts = [event for event in events if isinstance(event, Post)]

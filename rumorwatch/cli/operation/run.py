@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
+from copy import replace
 from functools import partial
 from pathlib import Path
 lazy import logging
@@ -12,14 +12,15 @@ import click
 lazy from sqlalchemy import Engine
 lazy from sqlalchemy.exc import DBAPIError
 
-from rumorwatch.settings import ROLES, WEB_ROLE, Settings, thread_limits
+from rumorwatch.cli.options import pass_settings
+from rumorwatch.roles import ROLES, WEB_ROLE, thread_limits
 lazy from models.serving.predictor import Predictor
 lazy from rumorwatch.alerting import configured_alerting, configured_receivers
-lazy from rumorwatch.periods import configured_retention, configured_stall_timeout_s
 lazy from rumorwatch.scoring import configured_predictor
 lazy from rumorwatch.services.connections import connect_database, find_broker, prepare
 lazy from rumorwatch.services.home import Home
 lazy from rumorwatch.services.logs import log_as
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.web.app import serve
 lazy from storage.database import transact
 lazy from storage.reading.health import forget_workers
@@ -35,12 +36,12 @@ lazy from stream.scoring.worker import run_scorer
 
 @click.command()
 @click.argument("role", type=click.Choice([*ROLES, WEB_ROLE]))
-@click.pass_obj
+@pass_settings
 def run(settings: Settings, role: str) -> None:
     """Run one role, for containers and scaling out."""
     os.environ.update(thread_limits() | os.environ)  # Libraries read these as they load.
     log_as(role)
-    start_watchdog(configured_stall_timeout_s())
+    start_watchdog(settings.stall_timeout.total_seconds())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     broker, engine = find_broker(settings), connect_database(settings)
     prepare(broker, engine)
@@ -57,19 +58,19 @@ def run(settings: Settings, role: str) -> None:
 def _ingest(settings: Settings, broker: Broker, engine: Engine) -> None:
     handle = partial(ingest, engine=engine, publisher=Publisher(broker))
     folder, beat = Home(settings.home).folder("faust"), Heartbeat(engine, "ingest").beat
-    run_agent(broker, folder, handle, beat, configured_stall_timeout_s())
+    run_agent(broker, folder, handle, beat, settings.stall_timeout.total_seconds())
 
 
 def _scorer(settings: Settings, broker: Broker, engine: Engine) -> None:
     def load(version: Path | None) -> Predictor:
         return configured_predictor(replace(settings, model=settings.model or version))
 
-    in_use = ModelInUse(engine, load, configured_alerting(), is_pinned=bool(settings.model))
-    run_scorer(broker, engine, in_use, configured_stall_timeout_s())
+    in_use = ModelInUse(engine, load, configured_alerting(settings), is_pinned=bool(settings.model))
+    run_scorer(broker, engine, in_use, settings.stall_timeout.total_seconds())
 
 
 def _relay(settings: Settings, broker: Broker, engine: Engine) -> None:
-    run_relay(engine, Publisher(broker), configured_receivers(), configured_retention())
+    run_relay(engine, Publisher(broker), configured_receivers(settings), settings.retention)
 
 
 def _web(settings: Settings, broker: Broker, engine: Engine) -> None:

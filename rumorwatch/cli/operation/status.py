@@ -8,10 +8,11 @@ lazy from datetime import datetime
 import click
 
 from rumorwatch.cli.options import json_option
-from rumorwatch.settings import ROLES, WEB_ROLE, Settings
+from rumorwatch.roles import ROLES, WEB_ROLE
 lazy from models.errors import RumorwatchError
 lazy from rumorwatch.services.connections import connect_database
-lazy from rumorwatch.services.health import health_report
+lazy from rumorwatch.services.health import health_report, not_ready
+lazy from rumorwatch.settings import Settings, load_settings
 lazy from rumorwatch.terminal.console import counted, plain, results
 lazy from storage.database import transact
 lazy from storage.reading import health
@@ -24,13 +25,15 @@ lazy from storage.reading import health
     type=click.Choice([*ROLES, WEB_ROLE]),
     help="Check only this host's worker, as a container health check.",
 )
-@click.pass_obj
-def status(settings: Settings, as_json: bool, role: str | None) -> None:
+def status(as_json: bool, role: str | None) -> None:
     """Report health. Exits with 1 unless ready."""
     if role:
-        _check_role(settings, role)
+        _check_role(load_settings(), role)
         return
-    report = health_report(settings)
+    try:
+        report = health_report(load_settings())
+    except RumorwatchError as error:
+        report = not_ready(str(error))
     problems = report.pop("problems")
     if as_json:
         print(json.dumps(report | {"problems": problems}, default=datetime.isoformat))

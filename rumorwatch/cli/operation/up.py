@@ -9,10 +9,10 @@ lazy import shutil
 
 import click
 
-from rumorwatch.cli.options import workers_option
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import pass_settings, workers_option
 lazy from rumorwatch.services.embedded.postgres import INSTALLATION, bundled
 lazy from rumorwatch.services.instance import Instance, running
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import results
 lazy from storage.database import public_url
 lazy from stream.runtime.broker import POSTS_TOPIC, SCORES_TOPIC
@@ -20,7 +20,7 @@ lazy from stream.runtime.broker import POSTS_TOPIC, SCORES_TOPIC
 
 @click.command()
 @workers_option
-@click.pass_obj
+@pass_settings
 def up(settings: Settings, n_workers: int) -> None:
     """Run everything, with its own Kafka and Postgres unless given others."""
     with suppress(KeyboardInterrupt), running(settings, n_workers) as instance:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from rumorwatch.cli.options import PATH
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import PATH, pass_settings
 lazy from models.atomic_write import replacing
 lazy from models.errors import RumorwatchError
 lazy from rumorwatch.services.servers import database, servers
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import counted, tell
 lazy from storage.database import snapshot, transact
 lazy from storage.reading.health import count_scored
@@ -24,7 +24,7 @@ lazy from stream.runtime.broker import check_no_workers, rewind_ingest
 
 @click.command()
 @click.argument("file", type=PATH)
-@click.pass_obj
+@pass_settings
 def backup(settings: Settings, file: Path) -> None:
     """Write all that is stored, as of one moment, to a file. The pipeline can run meanwhile."""
     if not file.parent.is_dir():
@@ -46,7 +46,7 @@ def backup(settings: Settings, file: Path) -> None:
 @click.command()
 @click.argument("file", type=PATH)
 @click.option("--replace", is_flag=True, help="Even if the database has data, which is then lost.")
-@click.pass_obj
+@pass_settings
 def restore(settings: Settings, file: Path, replace: bool) -> None:
     """Load a backup, with the workers stopped. They then read again what Kafka still has."""
     check_backup(file)

@@ -8,10 +8,10 @@ lazy from datetime import datetime
 import click
 lazy from sqlalchemy import Engine
 
-from rumorwatch.cli.options import json_option, together
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import json_option, pass_settings, together
 lazy from models.errors import RumorwatchError
 lazy from rumorwatch.services.servers import database
+lazy from rumorwatch.settings import Settings, load_settings
 lazy from rumorwatch.terminal.console import BadRecords, counted, plain, tell
 lazy from storage.database import transact
 lazy from storage.reading.health import count_dead_letters
@@ -34,7 +34,7 @@ def dead_letters(context: click.Context, as_json: bool) -> None:
     """List the refused records and the threads that fail to score, or try them again."""
     if context.invoked_subcommand:
         return
-    settings = context.obj
+    settings = load_settings()
     with database(settings) as engine, engine.connect() as connection:
         letters = stored_letters.list_dead_letters(connection, None if as_json else N_LISTED)
         n_letters, threads = count_dead_letters(connection), failed_threads(connection)
@@ -59,7 +59,7 @@ def dead_letters(context: click.Context, as_json: bool) -> None:
 
 @dead_letters.command()
 @click.argument("id", type=click.IntRange(1, 2**63 - 1))
-@click.pass_obj
+@pass_settings
 def show(settings: Settings, id: int) -> None:
     """Print a record as it came."""
     with database(settings) as engine:
@@ -74,7 +74,7 @@ def show(settings: Settings, id: int) -> None:
 
 @dead_letters.command()
 @letter_options
-@click.pass_obj
+@pass_settings
 def resend(settings: Settings, ids: Sequence[int], every: bool) -> None:
     """Put records through again, once the cause is fixed. --all also retries failed threads."""
     _check_choice(ids, every)
@@ -106,7 +106,7 @@ def resend(settings: Settings, ids: Sequence[int], every: bool) -> None:
 
 @dead_letters.command()
 @letter_options
-@click.pass_obj
+@pass_settings
 def discard(settings: Settings, ids: Sequence[int], every: bool) -> None:
     """Delete records."""
     _check_choice(ids, every)

@@ -5,12 +5,12 @@ from typing import cast
 import click
 lazy from sqlalchemy import Engine
 
-from rumorwatch.cli.options import yes_option
-from rumorwatch.settings import Settings
+from rumorwatch.cli.options import pass_settings, yes_option
 lazy from models.conversation.post import Post
 lazy from models.conversation.thread import ThreadRef
 lazy from models.errors import InvalidRecord, RumorwatchError
 lazy from rumorwatch.services.servers import database
+lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import confirm, counted, tell
 lazy from storage.database import transact
 lazy from storage.reading.health import live_workers
@@ -27,7 +27,7 @@ lazy from stream.runtime.backlog import wait_for_scorers
 @click.option("--thread", metavar="ID", help="A source and all its replies, also later ones.")
 @click.option("--author", metavar="ID", help="All the posts of an account, also later ones.")
 @yes_option
-@click.pass_obj
+@pass_settings
 def erase(settings: Settings, /, platform: str, yes: bool, **named: str | None) -> None:
     """Remove posts' text, profiles and vectors for good. A replay does not bring them back."""
     chosen = [(kind, id) for kind, id in named.items() if id is not None]

@@ -2,10 +2,10 @@
 
 import click
 
-from rumorwatch.cli.options import yes_option
-from rumorwatch.settings import Settings
-lazy from rumorwatch.periods import retention_period
+from rumorwatch.cli.options import pass_settings, period_from, yes_option
 lazy from rumorwatch.services.servers import database
+lazy from rumorwatch.settings import Settings
+lazy from rumorwatch.settings.values import MIN_RETENTION
 lazy from rumorwatch.terminal.console import confirm, counted, tell
 lazy from storage.database import transact
 lazy from storage.reading.health import database_time
@@ -16,10 +16,10 @@ lazy from stream.relay.pruning import prune as prune_threads
 @click.command()
 @click.option("--older-than", "given", required=True, metavar="PERIOD", help="Such as 90d.")
 @yes_option
-@click.pass_obj
+@pass_settings
 def prune(settings: Settings, given: str, yes: bool) -> None:
     """Delete the threads that have not changed for a period, except what analysts worked on."""
-    period = retention_period("--older-than", given)
+    period = period_from("--older-than", given, MIN_RETENTION)
     with database(settings) as engine:
         if not yes:
             before = transact(engine, database_time) - period

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from models.errors import RumorwatchError
 from rumorwatch.downloads import download, sha256
-from rumorwatch.settings import cache_folder, setting
+from rumorwatch.settings import cache_folder
 from rumorwatch.terminal.console import Bars
 
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
@@ -36,11 +36,13 @@ class Jar:
         )
 
 
-def kafka_jars() -> list[Path]:
+def kafka_jars(maven_url: str | None) -> list[Path]:
+    """Return the jars' paths, after downloading any that is missing or damaged."""
     lines = files(__package__).joinpath("jars.txt").read_text().splitlines()
     jars = [Jar(*line.split()) for line in lines if not line.startswith("#")]
-    if missing := [jar for jar in jars if not jar.path.exists() or sha256(jar.path) != jar.digest]:
-        repository = maven_repository()
+    missing = [jar for jar in jars if not jar.path.exists() or sha256(jar.path) != jar.digest]
+    if missing:
+        repository = maven_url or maven_repository()
         with Bars() as bars:
             for jar in bars.track(missing, "Downloading Apache Kafka"):
                 download(jar.url(repository), jar.path, jar.digest)
@@ -48,9 +50,7 @@ def kafka_jars() -> list[Path]:
 
 
 def maven_repository() -> str:
-    """RUMORWATCH_MAVEN_URL, else the mirror of Central that the user's Maven has, else Central."""
-    if url := setting("MAVEN_URL"):
-        return url
+    """The mirror of Central that the user's Maven has, else Central."""
     settings = Path.home() / ".m2" / "settings.xml"
     try:
         mirrors = ElementTree.parse(settings).findall(".//{*}mirror") if settings.exists() else []

@@ -6,6 +6,7 @@ import requests
 
 from models.errors import RumorwatchError
 from rumorwatch.services.ports import LOOPBACK, listening
+from rumorwatch.settings import load_settings
 from rumorwatch.web import reading
 from rumorwatch.web.access.address import Address
 from tests.builders import claim_thread, conversation, delete, disputed, recently
@@ -116,9 +117,9 @@ def test_with_a_token_nothing_is_served_without_it(engine):
 def test_beyond_loopback_a_token_is_required(monkeypatch, name, value):
     monkeypatch.setenv(f"RUMORWATCH_WEB_{name}", value)
     with pytest.raises(RumorwatchError, match="needs RUMORWATCH_WEB_TOKEN"):
-        Address.configured()
+        Address.configured(load_settings())
     monkeypatch.setenv("RUMORWATCH_WEB_TOKEN", TOKEN)
-    assert Address.configured().token == TOKEN
+    assert Address.configured(load_settings()).token == TOKEN
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

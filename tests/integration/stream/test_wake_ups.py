@@ -10,6 +10,7 @@ import pytest
 from rumorwatch.services.embedded.kafka import EmbeddedKafka
 from rumorwatch.services.home import Home
 from rumorwatch.services.supervisor import Supervisor
+from rumorwatch.settings import load_settings
 from stream.runtime.broker import CHANGED_TOPIC, Broker, create_topics
 from stream.scoring import wake_ups
 from stream.scoring.wake_ups import Share, WakeUps
@@ -19,7 +20,7 @@ from tests.acceptance.running import eventually
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("kafka"))
-    supervisor, kafka = Supervisor(home), EmbeddedKafka(home)
+    supervisor, kafka = Supervisor(home), EmbeddedKafka(load_settings(home=home.path))
     try:
         kafka.start(supervisor)
         supervisor.wait_until(kafka.is_ready)

@@ -54,7 +54,6 @@ def test_a_failed_fetch_says_why_and_leaves_nothing(site, tmp_path, name, cause)
 
 def test_jars_come_from_the_users_maven_mirror(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("RUMORWATCH_MAVEN_URL", raising=False)
     (tmp_path / ".m2").mkdir()
     (tmp_path / ".m2" / "settings.xml").write_text("""
         <settings xmlns="http://maven.apache.org/SETTINGS/1.2.0"><mirrors>
