@@ -18,7 +18,7 @@ class Home:
         self.path = path
 
     def folder(self, name: str) -> Path:
-        """A subfolder that only its owner can enter, as it may hold posts."""
+        """Return a subfolder, made so that only its owner can enter, as it may hold posts."""
         (self.path / name).mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.path / name
 
@@ -56,11 +56,12 @@ class Home:
 
 
 def identify(process: psutil.Process) -> dict[str, Any]:
-    """A pid alone could later name a stranger."""
+    """Record a process by its pid and start time, as a pid alone could later name another."""
     return {"pid": process.pid, "started": process.create_time()}
 
 
 def find_process(identity: dict[str, Any]) -> psutil.Process | None:
+    """The process that `identify` recorded, if it still runs."""
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(identity["pid"])
         # The start time is derived from the wall clock, which gets adjusted.
@@ -70,7 +71,7 @@ def find_process(identity: dict[str, Any]) -> psutil.Process | None:
 
 
 def is_alive(process: psutil.Process) -> bool:
-    """A zombie is not: in a container there may be nobody to reap it."""
+    """Whether it still runs. A zombie does not: in a container there may be nobody to reap it."""
     try:
         return process.is_running() and (
             process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1

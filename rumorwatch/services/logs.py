@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from rumorwatch.services.faults import describe_fault
 from rumorwatch.terminal.console import plain
 
 OWN_PACKAGES = ("rumorwatch", "stream", "storage", "models")
@@ -20,8 +21,8 @@ MAX_LOG_BYTES = 10 * 2**20
 log = logging.getLogger(__name__)
 
 
-class Lines(logging.Formatter):
-    """An exception's message and a library's arguments can quote anything, and are left out."""
+class LineFormatter(logging.Formatter):
+    """Writes a record without exceptions' messages or libraries' arguments, which may be data."""
 
     def __init__(self, role: str) -> None:
         super().__init__()
@@ -37,17 +38,19 @@ class Lines(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage() if _is_own(record) else _without_values(record),
         }
-        if record.exc_info and (error := record.exc_info[1]):
+        error = record.exc_info[1] if record.exc_info else None
+        if error is not None:
             frames = traceback.extract_tb(error.__traceback__)
             line["error"] = type(error).__name__
+            line["cause"] = describe_fault(error)
             line["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
         if self.for_people and "stack" not in line:
             return plain(f"{line['time']} {line['message']}")
         return json.dumps(line)
 
 
-class Repeats(logging.Filter):
-    """In an outage, Kafka's client says the same thing a hundred times a second."""
+class RepeatFilter(logging.Filter):
+    """Drops a library's repeats: in an outage, Kafka's client logs a hundred lines a second."""
 
     def __init__(self) -> None:
         self.last_times: dict[tuple[str, int], float] = {}
@@ -65,7 +68,7 @@ def _is_own(record: logging.LogRecord) -> bool:
 
 
 def _without_values(record: logging.LogRecord) -> str:
-    """Of each argument only a number is shown, or else its type."""
+    """Fill in a library's message with each argument's type, unless the argument is a number."""
     template = record.msg if isinstance(record.msg, str) else f"<{type(record.msg).__name__}>"
     shown = (
         str(value) if isinstance(value, int | float) else f"<{type(value).__name__}>"
@@ -75,9 +78,10 @@ def _without_values(record: logging.LogRecord) -> str:
 
 
 def log_as(role: str) -> None:
+    """Send this process's logs, warnings and uncaught exceptions to standard error."""
     handler = logging.StreamHandler()
-    handler.setFormatter(Lines(role))
-    handler.addFilter(Repeats())
+    handler.setFormatter(LineFormatter(role))
+    handler.addFilter(RepeatFilter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     for package in OWN_PACKAGES:
@@ -91,14 +95,14 @@ def last_words(path: Path) -> str:
     lines = reversed(path.read_text(errors="replace").splitlines())
     said = (line for line in lines if line[:1].strip() and not line.endswith("call first):"))
     last = next(said, "no output")
-    with suppress(ValueError, LookupError, TypeError):
+    with suppress(ValueError, LookupError, AttributeError):
         entry = json.loads(last)
-        last = entry["message"].rstrip(".") + (f" ({entry['error']})" if "error" in entry else "")
+        last = entry.get("cause") or entry["message"]
     return last.removeprefix("Error: ").rstrip(".")
 
 
 def rotate(path: Path) -> None:
-    """In place, since a child holds the file open. One earlier part is kept."""
+    """Copy a full log to NAME.1 and empty it in place, since a child holds the file open."""
     if path.stat().st_size > MAX_LOG_BYTES:
         shutil.copyfile(path, f"{path}.1")
         path.write_bytes(b"")

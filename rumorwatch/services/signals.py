@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 def interrupt_on_stop_signals() -> None:
-    """The first raises KeyboardInterrupt, and the rest are ignored."""
+    """Make the first stop signal raise KeyboardInterrupt, and ignore any after it."""
 
     def interrupt(*_: object) -> None:
         ignore_stop_signals()
@@ -23,6 +23,7 @@ def ignore_stop_signals() -> None:
 
 @contextmanager
 def stop_signals_deferred() -> Iterator[None]:
+    """Hold back a stop signal until the block has ended."""
     received: list[int] = []
     handlers = {
         number: signal.signal(number, lambda number, _: received.append(number))

@@ -9,14 +9,18 @@ from tempfile import TemporaryDirectory
 from models.errors import RumorwatchError
 from rumorwatch.services.embedded.postgres import EmbeddedPostgres
 from rumorwatch.services.home import Home
-from rumorwatch.services.supervisor import Supervisor
+from rumorwatch.services.supervisor import StartFailure, Supervisor
 from rumorwatch.settings import cache_folder
 
 
 @contextmanager
 def temporary_home() -> Iterator[Path]:
-    """Also clears away the homes of runs that were killed, and what still runs in them."""
-    homes = Home(cache_folder().resolve()).folder("demos")
+    """Yield a new home and delete it afterwards, all but the log of a process that did not start.
+
+    First clears away the homes of runs that were killed, and what still runs in them.
+    """
+    cache = Home(cache_folder().resolve())
+    homes = cache.folder("demos")
     for home in map(Home, homes.iterdir()):
         with suppress(RumorwatchError):
             if home.read("processes"):
@@ -25,4 +29,8 @@ def temporary_home() -> Iterator[Path]:
                     EmbeddedPostgres(home).clean_up()
                     shutil.rmtree(home.path)
     with TemporaryDirectory(dir=homes) as folder:
-        yield Path(folder)
+        try:
+            yield Path(folder)
+        except StartFailure as failure:
+            kept = failure.log.copy_into(cache.folder("logs"))
+            raise StartFailure(failure.name, kept) from None

@@ -7,16 +7,18 @@ import sys
 import pytest
 
 from models.errors import RumorwatchError
-from rumorwatch.services import logs, supervisor
+from rumorwatch.services import logs
 from rumorwatch.services.home import Home
-from rumorwatch.services.supervisor import Program, Supervisor
+from rumorwatch.services.supervisor import Program, StartFailure, Supervisor
+from rumorwatch.services.temporary_home import temporary_home
 from stream.ingest import stall_detector
 from stream.runtime.broker import Broker
+from tests.clocks import SkippingClock
 
 WATCHED = """
 import time
-from rumorwatch.logs import log_as
-from stream.watchdog import note_progress, start_watchdog, watched
+from rumorwatch.services.logs import log_as
+from stream.runtime.watchdog import note_progress, start_watchdog, watched
 log_as("scorer")
 start_watchdog(0.3)
 with watched("scoring"):
@@ -28,7 +30,7 @@ with watched("scoring"):
 """
 LEAKY = """
 import logging
-from rumorwatch.logs import log_as
+from rumorwatch.services.logs import log_as
 log_as("relay")
 secret = "hunter" + "2"
 for _ in range(5):
@@ -52,16 +54,61 @@ def test_a_worker_that_stops_making_progress_exits():
 def test_a_worker_that_gives_up_during_the_start_is_quoted(tmp_path):
     keeper = Supervisor(Home(tmp_path))
     keeper.start(Program("scorer", [sys.executable, "-c", WATCHED]))
-    with pytest.raises(RumorwatchError, match=r"start scorer: No progress in scoring, .* exits\.$"):
+    with pytest.raises(
+        RumorwatchError, match=r"start scorer: No progress in scoring, .* exits\. Its"
+    ):
         keeper.wait_until(lambda: False)
 
 
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("secret.no_padding(secret)", "AttributeError (str has no no_padding)"),
+        ("getattr(os, secret)", "AttributeError"),
+        ("import absent_library", "ModuleNotFoundError (importing absent_library)"),
+        ("open(secret)", "FileNotFoundError (No such file or directory)"),
+        ('raise ValueError(f"Bad token {secret}")', "ValueError"),
+    ],
+)
+def test_a_failed_start_names_its_cause_and_a_log_that_lasts(tmp_path, monkeypatch, code, cause):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("SECRET", "hunter2")
+    script = tmp_path / "worker.py"
+    script.write_text(
+        "import os\nfrom rumorwatch.services.logs import log_as\nlog_as('scorer')\n"
+        f"secret = os.environ['SECRET']\n{code}"
+    )
+    with pytest.raises(StartFailure) as raised, temporary_home() as home:
+        Supervisor(Home(home)).run(Program("scorer", [sys.executable, str(script)]))
+    log = tmp_path / "rumorwatch" / "logs" / "scorer.log"
+    assert str(raised.value) == (
+        f"Could not start scorer: {cause} at {script}:5, in `{code}`. Its log is {log}"
+    )
+    assert "hunter2" not in log.read_text()
+
+
+def test_a_worker_that_keeps_dying_is_restarted_ever_later_until_it_lasts(tmp_path):
+    clock = SkippingClock()
+    keeper = Supervisor(Home(tmp_path), clock)
+    keeper.start(Program("dying", ["false"]))
+    delays = []
+    for lifetime_s in (0, 0, 0, 0, 0, 0, 60):
+        child = keeper.children["dying"]
+        child.process.wait()
+        clock.sleep(lifetime_s)
+        assert keeper.tend() == [child.process.pid]
+        delays.append(child.restart_at - clock.monotonic())
+        while keeper.children["dying"] is child:
+            keeper.tend()
+    keeper.stop_all()
+    assert delays == pytest.approx([0.5, 1, 2, 4, 5, 5, 0.5], abs=0.2)
+
+
 @pytest.mark.parametrize("is_starting", [False, True])
-def test_a_frozen_worker_is_killed_and_started_again(tmp_path, monkeypatch, is_starting):
-    monkeypatch.setattr(supervisor, "INSPECTION_INTERVAL_S", 0.1)
-    keeper = Supervisor(Home(tmp_path))
+def test_a_frozen_worker_is_killed_and_started_again(tmp_path, is_starting):
+    keeper = Supervisor(Home(tmp_path), SkippingClock())
     try:
-        keeper.start(Program("idle", ["sleep", "60"], max_idle_s=0.2))
+        keeper.start(Program("idle", ["sleep", "60"], max_idle_s=120))
         keeper.start(Program("server", ["sleep", "60"]))
         first = {name: child.process for name, child in keeper.children.items()}
         if is_starting:
