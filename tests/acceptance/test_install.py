@@ -1,23 +1,24 @@
 import re
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
+
+import pytest
 
 CHECKOUT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
 
 
-def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch):
+@pytest.mark.install
+@pytest.mark.timeout(600)
+def test_the_wheel_runs_the_demo_with_the_latest_libraries(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     subprocess.run([UV, "build", "--quiet", "--out-dir", tmp_path, CHECKOUT], check=True)
     subprocess.run(
         [UV, "venv", "--quiet", "--python", sys.executable, tmp_path / "venv"], check=True
     )
-    install = [UV, "pip", "install", "--quiet", "--no-deps", "--python", tmp_path / "venv"]
-    subprocess.run([*install, *tmp_path.glob("*.whl")], check=True)
-    # The dependencies are borrowed. The checkout is not: nested .pth files are not read.
-    [packages] = tmp_path.glob("venv/lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    install = [UV, "pip", "install", "--quiet", "--no-compile-bytecode", "--python", "venv"]
+    subprocess.run([*install, *tmp_path.glob("*.whl")], cwd=tmp_path, check=True)
 
     monkeypatch.delenv("RUMORWATCH_HOME")
     for name in ("KAFKA", "DATABASE_URL"):
