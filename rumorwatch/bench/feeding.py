@@ -15,7 +15,7 @@ class Feed:
         self.states: dict[tuple[str, str], ThreadState] = {}
 
     def take(self, posts: Iterable[Post]) -> None:
-        """One round: a point and a stance for each post, and an explanation for each thread."""
+        """Score the posts as a worker would: a point and a stance each, and explain each thread."""
         news = defaultdict(list)
         for post in posts:
             news[post.platform, str(post.thread_id)].append(post)
@@ -23,7 +23,7 @@ class Feed:
             if key not in self.states:
                 self.states[key] = self.predictor.new_state(Thread(*key))
             self.states[key].thread.update(own)
-        due = [state for key in news if (state := self.states[key]).n_pending]
+        due = [self.states[key] for key in news if self.states[key].n_pending]
         starts = [state.thread.n_settled for state in due]
         self.predictor.catch_up(due)
         for state, start in zip(due, starts, strict=True):

@@ -19,7 +19,7 @@ MAX_WORDS = 20_000
 
 
 def paper_model(posts: Iterable[Post]) -> ThreadClassifier:
-    """Untrained, since the weights make no difference to the time."""
+    """Build the paper's model, untrained, since the weights make no difference to the time."""
     sizes, _ = preset("paper", "sta-hitplan", time_delay=True, epochs=None)
     words = dict.fromkeys(t.word for post in posts for t in tokenize(post.text, sizes.max_tokens))
     vocabulary = [UNKNOWN, *words][:MAX_WORDS]
@@ -29,14 +29,14 @@ def paper_model(posts: Iterable[Post]) -> ThreadClassifier:
 
 
 def prefixes(threads: Iterable[Thread]) -> list[tuple[Thread, int]]:
-    """For each reply, its thread and how many posts that has with it. Shortest first."""
+    """Pair each reply's thread with its length up to that reply, in order of length."""
     every = ((thread, n) for thread in threads for n in range(2, len(thread.timeline) + 1))
     return sorted(every, key=lambda prefix: prefix[1])
 
 
 @torch.inference_mode()
 def rescore_each(model: ThreadClassifier, replies: Sequence[tuple[Thread, int]]) -> None:
-    """Eager float32, with every post padded to the paper's 35 tokens."""
+    """Score the whole thread anew for each reply, in float32 with posts padded to 35 tokens."""
     sizes, network = model.network.sizes, model.network
     for thread, n_posts in replies:
         posts = thread.timeline[: min(n_posts, sizes.max_posts)]

@@ -37,7 +37,8 @@ def throughput(
         start = time.perf_counter()
         rig.publish(copy)
         rig.wait()
-        rates.append(rate := (len(posts) - len(threads)) / (time.perf_counter() - start))
+        rate = (len(posts) - len(threads)) / (time.perf_counter() - start)
+        rates.append(rate)
         peak_bytes = max(peak_bytes, predictor.memory_info().rss)
         if len(rates) == 1:
             beside = baseline and rate / (baseline * n_cores), f"{BASELINE} on {n_cores} cores"
@@ -61,7 +62,7 @@ def latency(rig: Rig, threads: Sequence[Thread]) -> Iterator[Figure]:
 
 
 def flood(rig: Rig, threads: Sequence[Thread]) -> Iterator[Figure]:
-    """The flood comes from `replay`, at ingest's pace and then as fast as Kafka takes it."""
+    """Time live posts while `replay` floods Kafka, first at ingest's pace and then unpaced."""
     writer, path = Writer(in_time_order(threads)), rig.settings.home / "flood.jsonl"
     trickles = copies(in_time_order(sample(threads, TRICKLE_RATE * TRICKLE_SECONDS)), "other")
     environment = os.environ | rig.settings.as_environment()

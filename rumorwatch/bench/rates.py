@@ -21,7 +21,7 @@ N_PAPER_SIZE_POSTS = 2500
 
 
 class Rates:
-    """On a CPU, of one thread and by its processor time. On a GPU, by the clock."""
+    """Measures the models' speed: on a CPU by one thread's processor time, else by the clock."""
 
     def __init__(self, threads: Sequence[Thread], predictor: Predictor) -> None:
         self.threads = threads
@@ -63,7 +63,7 @@ class Rates:
     def _served(
         self, predictor: Predictor, threads: Sequence[Thread], posts_per_round: int
     ) -> float:
-        """The sources' time is counted, and the sources are not."""
+        """Measure replies per second. The time spent on their sources counts against it."""
         posts, feed = in_time_order(threads), Feed(predictor)
         Feed(predictor).take(threads[0].timeline[:20])
 

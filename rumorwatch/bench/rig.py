@@ -53,7 +53,7 @@ class Rig:
         return {name: psutil.Process(child.process.pid) for name, child in children.items()}
 
     def cpu_seconds(self) -> dict[str, float]:
-        """Of each process with its children, living or not."""
+        """The processor time used so far by each process and its children, living or not."""
         families = {name: [p, *p.children()] for name, p in self.processes().items()}
         used = {name: sum(sum(p.cpu_times()[:4]) for p in own) for name, own in families.items()}
         return used | {"producer": time.process_time()}

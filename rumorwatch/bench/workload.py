@@ -26,7 +26,7 @@ class Writer:
         self.replies = [post.text for post in posts if not post.is_source] or self.claims
 
     def thread(self, id: str, n_posts: int, start: datetime = START) -> list[Post]:
-        """A reply a second, each by another account, and half of them to the source."""
+        """Make up a thread with a reply a second, each by a new account and half to the source."""
         pick = self.chance.choice
         posts = [Post(PLATFORM, id, None, id, start, pick(self.claims), id, thread_id=id)]
         for i in range(1, n_posts):
@@ -42,7 +42,7 @@ class Writer:
 
 
 def made_up_threads(n_posts: int) -> list[Thread]:
-    """With two written sentences to a post, which comes near the length of PHEME's."""
+    """Make up threads with two sentences to a post, which is near the length of PHEME's."""
     written = written_corpus().posts
     chance = random.Random(0)
     writer = Writer([replace(p, text=f"{p.text} {chance.choice(written).text}") for p in written])
@@ -54,7 +54,7 @@ def made_up_threads(n_posts: int) -> list[Thread]:
 
 
 def sample(threads: Sequence[Thread], n_posts: int) -> list[Thread]:
-    """Whole threads with about so many posts, spread evenly over their sizes."""
+    """Pick whole threads with about so many posts, spread evenly over their sizes."""
     by_size = sorted(threads, key=lambda thread: len(thread.timeline))
     step = max(sum(len(thread.timeline) for thread in threads) / n_posts, 1)
     return [by_size[int((i + 0.5) * step)] for i in range(int(len(by_size) / step))] or by_size[-1:]
@@ -66,7 +66,7 @@ def in_time_order(threads: Iterable[Thread]) -> list[Post]:
 
 
 def copies(posts: Sequence[Post], name: str) -> Iterator[list[Post]]:
-    """The posts again and again, each time a month later and with other ids and authors."""
+    """Yield the posts endlessly, each time a month later and with other ids and authors."""
     for number in count():
         yield [_copy(post, f"{name}{number}", number * MONTH) for post in posts]
 

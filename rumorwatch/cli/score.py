@@ -53,8 +53,9 @@ def score(settings: Settings, /, model: Path | None, as_json: bool, **given: Any
                 rows.append(summary | {"claim": state.thread.timeline[0].text})
     if rows:
         results.print(thread_table(rows))
-    if sourceless := sum(len(thread.timeline) for thread in threads if not thread.source):
-        tell(f"Not scored, for a missing or deleted source: {counted(sourceless, 'post')}.")
+    n_sourceless = sum(len(thread.timeline) for thread in threads if not thread.source)
+    if n_sourceless:
+        tell(f"Not scored, for a missing or deleted source: {counted(n_sourceless, 'post')}.")
     elif not (threads or bad_records.count):
         tell("There are no posts to score.")
     bad_records.fail_if_any()

@@ -81,7 +81,8 @@ def _draw_heat_map(report: ThreadReport, path: Path) -> None:
         role = f"Evidence {evidence['rank']}" if evidence["rank"] else "Most important post"
         heading = f"{role}, {evidence['weight']:.0%} of the attention: {evidence['post_id']}"
         tokens = sorted(evidence["tokens"], key=lambda token: token["start"])
-        if words := [(token["text"], token["weight"]) for token in tokens if token["text"]]:
+        words = [(token["text"], token["weight"]) for token in tokens if token["text"]]
+        if words:
             posts[heading] = words
     if not posts:
         raise RumorwatchError("There is no heat map, as this thread has no evidence with words.")

@@ -49,6 +49,7 @@ class HealthSummary:
 
 
 def pulse(connection: Connection) -> HealthSummary:
+    """Summarize health from the database alone, which is quick enough for every page."""
     workers = health.live_workers(connection)
     problems = [f"no {role} worker is running" for role in ROLES if not workers[role]]
     problems += [

@@ -4,7 +4,7 @@ import errno
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sized
-from typing import Self, TypeVar
+from typing import Self
 
 import click
 from rich.console import Console
@@ -16,10 +16,10 @@ from rich.progress import (
     TextColumn,
     TimeElapsedColumn,
 )
+lazy from sqlalchemy.exc import DBAPIError
 
 from models.errors import RumorwatchError
-
-T = TypeVar("T")
+lazy from storage.database import cause_of
 
 # Control characters, line breaks, and the marks that reorder text.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -35,10 +35,12 @@ def plain(text: str) -> str:
 
 
 def tell(notice: str) -> None:
+    """Print a line on standard error."""
     notices.print(plain(notice), soft_wrap=True)
 
 
 def confirm(consequence: str) -> None:
+    """Ask whether to go on, and end the command if the answer is no or nobody can be asked."""
     if not sys.stdin.isatty():
         raise RumorwatchError(f"{consequence} Give --yes, as there is no terminal to ask on.")
     click.confirm(plain(f"{consequence} Go on?"), abort=True, err=True)
@@ -52,10 +54,6 @@ def explain(error: Exception) -> str | None:
         return f"Cannot use {error.filename}: {error.strerror}."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"Cannot write: {error.strerror}."
-    from sqlalchemy.exc import DBAPIError
-
-    from storage.database import cause_of
-
     return f"Postgres refused: {cause_of(error)}." if isinstance(error, DBAPIError) else None
 
 
@@ -86,7 +84,7 @@ class Bars:
         if notices.is_terminal:
             self.progress.stop()
 
-    def track(self, steps: Iterable[T], description: str) -> Iterator[T]:
+    def track[T](self, steps: Iterable[T], description: str) -> Iterator[T]:
         task = self.add(description, len(steps) if isinstance(steps, Sized) else None)
         for step in steps:
             yield step
@@ -96,7 +94,8 @@ class Bars:
     def count_down(self, description: str, remaining: int) -> None:
         """Show a stage whose total is the most that ever remained."""
         task, total = self.totals.get(description) or (self.add(description, remaining), remaining)
-        self.totals[description] = task, (total := max(total, remaining))
+        total = max(total, remaining)
+        self.totals[description] = task, total
         self.progress.update(task, total=total, completed=total - remaining)
 
     def print_result(self, line: str) -> None:

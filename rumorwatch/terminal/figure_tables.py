@@ -7,7 +7,7 @@ MEASURE_TITLES = {"accuracy": "Accuracy", "weighted_f1": "Weighted F1", "macro_f
 
 
 def results_table(table: dict[str, Any]) -> str:
-    """The paper's measure comes first, pooled, and then the other two and each class's F1."""
+    """Write results as Markdown: the paper's measure, then the other two and each class's F1."""
     main, rows = table["measure"], table["rows"]
     others = [name for name in MEASURE_TITLES if name != main]
     header = ["Model", "n", MEASURE_TITLES[main], "95% interval", "Paper", "Mean over events"]
@@ -41,7 +41,7 @@ def _percent(share: float | None) -> str:
 
 
 def _markdown(title: str, lines: Sequence[Sequence[str]]) -> str:
-    """Columns with nothing under their heading are left out."""
+    """Write a Markdown table, leaving out the columns that are empty."""
     columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
     padded = []
     for heading, *cells in columns:

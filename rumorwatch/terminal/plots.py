@@ -31,7 +31,8 @@ def plot_table(table: dict[str, Any], path: Path) -> None:
     axes.hlines(places, lows, highs)
     axes.plot(percent("pooled"), places, "o", label="Pooled, with 95% interval")
     axes.plot(percent("mean_over_events"), places, "|", color="black", label="Mean over events")
-    if theirs := {place: 100 * row["paper"] for place, row in enumerate(rows) if row["paper"]}:
+    theirs = {place: 100 * row["paper"] for place, row in enumerate(rows) if row["paper"]}
+    if theirs:
         axes.plot(list(theirs.values()), list(theirs), "x", color="tab:red", label="Paper")
     axes.set_yticks(places, [row["model"] for row in rows])
     axes.set(title=table["title"], xlabel=MEASURE_TITLES[measure], ylim=(len(rows) - 0.5, -0.5))
@@ -41,7 +42,7 @@ def plot_table(table: dict[str, Any], path: Path) -> None:
 
 
 def plot_heat_map(posts: Mapping[str, Sequence[tuple[str, float]]], path: Path) -> None:
-    """Each post's words in order, under its heading. As in the paper, lighter is weightier."""
+    """Draw each post's words under its heading. As in the paper, lighter is weightier."""
     # Each is a column, a line, a text and a weight relative to the post's strongest.
     cells: list[tuple[int, int, str, float | None]] = []
     line = 0

@@ -39,7 +39,7 @@ async def alive() -> Response:
 
 @router.get("/readyz")
 def ready(request: Request) -> Response:
-    """It answers without the token, and so says only yes or no."""
+    """Say whether the pipeline is ready, and no more, as this needs no token."""
     is_ready = health_report(request.app.state.settings, request.app.state.engine)["ready"]
     body, status = ("ready\n", 200) if is_ready else ("not ready\n", 503)
     return Response(body, status, media_type="text/plain")
@@ -48,13 +48,13 @@ def ready(request: Request) -> Response:
 @router.get("/metrics")
 def metrics(request: Request) -> Response:
     engine = request.app.state.engine
-    everything = _Everything(health_report(request.app.state.settings, engine), engine)
+    everything = _PipelineCollector(health_report(request.app.state.settings, engine), engine)
     return Response(generate_latest(everything), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @dataclass(frozen=True)
-class _Everything:
-    """What cannot be read is left out, so that an outage still shows as not ready."""
+class _PipelineCollector:
+    """Collects the metrics that can be read, so that an outage still shows as not ready."""
 
     report: dict[str, Any]
     engine: Engine

@@ -1,4 +1,5 @@
 import json
+from operator import itemgetter
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
@@ -37,7 +38,7 @@ def test_monitoring_and_erasing_and_then_a_restore_that_catches_up_from_kafka(tm
     assert "give --replace" in app.run("restore", "backup.zip", expect=1).stderr
     assert "Restored 1 thread" in app.run("restore", "backup.zip", "--replace").stderr
     with app.running():
-        eventually(lambda: (status := app.status())["threads"] == 2 and not status["lag"])
+        eventually(lambda: itemgetter("threads", "lag")(app.status()) == (2, 0))
         assert_stored_as_from_scratch(app.engine, predictor, [*early, *later, delete("a-4")])
 
 

@@ -50,7 +50,7 @@ class EmbeddedPostgres:
         self.url = f"postgresql://rumorwatch@:5432/rumorwatch?host={self.sockets}"
 
     def start(self, supervisor: Supervisor) -> None:
-        """Returns once the process is started. `is_ready` tells when it can be used."""
+        """Start Postgres without waiting for it. `is_ready` tells when it can be used."""
         self.clean_up()
         # Fails if someone else got to the name first.
         self.scratch.mkdir(mode=0o700)
@@ -112,7 +112,7 @@ class EmbeddedPostgres:
         )
 
     def _clear_remains(self) -> None:
-        """After a kill -9, backends linger, and the lock files may name a zombie or a stranger."""
+        """Clear the backends and stale lock files that a kill -9 leaves."""
         stop(
             (process, signal.SIGQUIT)
             for process in psutil.process_iter(["name", "cwd"])
@@ -138,7 +138,7 @@ class EmbeddedPostgres:
 
 @contextmanager
 def running_postgres(home: Home) -> Iterator[EmbeddedPostgres]:
-    """Postgres alone."""
+    """Run the home's embedded Postgres, and nothing else, until the block ends."""
     supervisor, server = Supervisor(home), EmbeddedPostgres(home)
     try:
         server.start(supervisor)
