@@ -20,8 +20,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, Insert, insert
 
-Rows = Sequence[Mapping[str, Any]]
-AnySelect = Select[*tuple[Any, ...]]
+type Rows = Sequence[Mapping[str, Any]]
+type AnySelect = Select[*tuple[Any, ...]]
 ROWS_PER_STATEMENT = 10_000
 
 
@@ -43,6 +43,7 @@ def each(outer: FromClause, lookup: AnySelect) -> AnySelect:
 
 
 def inserting(table: Table, rows: Rows) -> Insert:
+    """An INSERT of these rows, to which the caller can add ON CONFLICT or RETURNING."""
     return insert(table).from_select(list(rows[0]), select(records_like(table, rows)))
 
 
@@ -57,9 +58,13 @@ def write_rows(connection: Connection, table: Table, rows: Rows, overwrite: bool
 
 
 def among(column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
+    """Like IN, with all the values in one parameter."""
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
 def on_platform(table: Table, platform: str | ColumnElement[str]) -> ColumnElement[bool]:
-    """Hidden from indexes: a platform that is new to the statistics would look selective."""
+    """A condition on the platform that no index is used for.
+
+    A platform that is new to the statistics would look selective, and mislead the planner.
+    """
     return table.c.platform.concat("") == platform

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import (
@@ -16,9 +16,6 @@ from sqlalchemy.exc import (
 )
 
 from models.errors import RumorwatchError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # The timeout frees the locks of a worker that froze in mid-transaction. JIT slows short queries.
 SESSION_SETTINGS = (
@@ -77,7 +74,7 @@ def is_about_the_data(error: BaseException) -> bool:
 
 
 def cause_of(error: DBAPIError) -> str:
-    """Postgres's own first line. The lines after it can quote rows."""
+    """The first line of Postgres's message. The rest is left out, as it can quote rows."""
     line = str(error.orig).strip().partition("\n")[0]
     return line.rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
 
@@ -119,7 +116,10 @@ class SessionLock:
         self.name = name
 
     def hold(self) -> bool:
-        """Whether it is ours. A restart of Postgres frees it, so ask again from time to time."""
+        """Take the lock if it is free, and return whether we have it.
+
+        A restart of Postgres frees it, so call this again from time to time.
+        """
         with self.connection.begin():
             return bool(
                 self.connection.scalar(select(func.pg_try_advisory_lock(_lock_key(self.name))))

@@ -41,7 +41,7 @@ def last_cap(connection: Connection, name: str) -> int | None:
 def record_gap(
     connection: Connection, name: str, started_at: datetime, ended_at: datetime, reason: str
 ) -> None:
-    """One that starts within another of the same reason extends that."""
+    """Store a period in which posts were missed, or extend one with the same reason."""
     around = select(func.min(gaps.c.started_at)).where(
         gaps.c.source == name,
         gaps.c.reason == reason,
@@ -55,7 +55,7 @@ def record_gap(
 
 
 def source_reports(connection: Connection) -> list[dict[str, Any]]:
-    """What `status` shows. A source that died without a word is `dead`."""
+    """Each source's state, usage and latest gaps. One that has long been silent is `dead`."""
     is_dead = sources.c.state.in_(["connected", "waiting"]) & (
         sources.c.seen_at < func.now() - MAX_SILENCE
     )

@@ -19,6 +19,8 @@ NEW_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
 
 
 def _expand(value: Any) -> Any:
+    """Replace the environment variables that a string names with their values."""
+
     def look_up(variable: re.Match[str]) -> str:
         name = variable[0].strip("${}")
         if not os.environ.get(name):

@@ -166,7 +166,7 @@ def event_from(fields: dict[str, Any]) -> Report:
 
 
 def checked(report: Report) -> Report:
-    """The report as it would come out of Kafka."""
+    """Return the report as it would come out of Kafka, or raise InvalidRecord."""
     return event_from(_fields(report))
 
 
@@ -180,7 +180,10 @@ def _fields(report: Report) -> dict[str, Any]:
         kind = "post" if report.arrived else "delete" if report.deleted else "edit"
     fields = {"type": kind}
     for name in EVENT_TYPES[kind].model_fields:
-        if name != "type" and ((value := getattr(report, name)) is not None or name == "parent_id"):
+        if name == "type":
+            continue
+        value = getattr(report, name)
+        if value is not None or name == "parent_id":
             fields[name] = value.isoformat() if isinstance(value, datetime) else value
     return fields
 
@@ -190,6 +193,7 @@ def _too_large(max_bytes: int) -> str:
 
 
 def parse_json(record: bytes, max_bytes: int) -> Any:
+    """Return a record's JSON value, or raise InvalidRecord, which never quotes it."""
     if len(record) > max_bytes:
         raise InvalidRecord(_too_large(max_bytes))
     if not record.strip():
@@ -215,7 +219,9 @@ def parse_json(record: bytes, max_bytes: int) -> Any:
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, dict | list)]:
+    while True:
+        nests = [each for each in level if isinstance(each, dict | list)]
+        if not nests:
+            return depth
         depth += 1
-        level = [v for each in level for v in (each.values() if isinstance(each, dict) else each)]
-    return depth
+        level = [v for each in nests for v in (each.values() if isinstance(each, dict) else each)]

@@ -17,8 +17,8 @@ from stream.formats.files.lines import MAX_PAYLOAD_BYTES, STANDARD_INPUT, open_l
 from stream.formats.files.tables import TableOptions, find_header, read_rows
 from stream.formats.records import read_record
 
-# Each with where it stands in its file.
-Findings = Iterator[tuple[int | str, Report | InvalidRecord]]
+# Reports and faults, each with where it stands in its file.
+type Findings = Iterator[tuple[int | str, Report | InvalidRecord]]
 # A table's header is looked for this far down.
 LINES_SAMPLED = 20
 JSON_START = re.compile(r"[\s\[]*\{")
@@ -60,7 +60,7 @@ class Files:
 
 
 def _dataset(path: Path, on_bad_record: Callable[[str], None], track: Track) -> Findings:
-    """As events, so that a data set meets the same checks here as it would in Kafka."""
+    """Yield a data set's posts in time order, checked as they would be in Kafka."""
     platforms = merge_all(read_corpus([path], on_bad_record, track).posts)
     posts = (post for by_id in platforms.values() for post in by_id.values())
     for post in sorted(posts, key=lambda post: (post.created_at, post.id)):
@@ -71,13 +71,17 @@ def _dataset(path: Path, on_bad_record: Callable[[str], None], track: Track) -> 
 
 
 def _file(path: Path, table_options: TableOptions) -> Findings:
-    """Raises InvalidRecord for a fault that leaves the rest of the file unreadable."""
+    """Tell whether a file is CSV, JSON Lines or a JSON document, and yield what it reports.
+
+    Raises InvalidRecord for a fault that leaves the rest of the file unreadable.
+    """
     with open_lines(path) as rest:
         sample, filled = _first_lines(rest)
         lines, start = chain(sample, rest), "".join(filled[:2])
         if "\0" in start[:4] or start.startswith("PK\3\4"):
             raise InvalidRecord("it is not UTF-8 text; save UTF-16 or a workbook as UTF-8 CSV")
-        if not JSON_START.match(start) and (header := find_header(sample, table_options)):
+        header = None if JSON_START.match(start) else find_header(sample, table_options)
+        if header:
             yield from read_rows(lines, header, table_options)
         elif filled:
             split = document_records if is_document(filled[:2]) else line_records

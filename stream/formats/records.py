@@ -18,7 +18,7 @@ PARSERS = {
     "X": x,
 }
 # What a record yields: the reports that it holds, and the reason for each part that is of no use.
-Findings = Iterator[Report | InvalidRecord]
+type Findings = Iterator[Report | InvalidRecord]
 
 
 def read_record(record: bytes, max_bytes: int) -> Findings:
@@ -54,7 +54,8 @@ def _read_object(value: Any) -> Findings:
         raise InvalidRecord(f"an event must be one JSON object, not {JSON_TYPES[type(value)]}")
     if "platform" not in value:
         for platform, parser in PARSERS.items():
-            if (items := _explained(platform, partial(parser.split, value))) is not None:
+            items = _explained(platform, partial(parser.split, value))
+            if items is not None:
                 return read_items(platform, parser.read, items)
         if not value.keys() & {"id", "parent_id", "text"}:
             raise InvalidRecord(f"it is neither an event nor a payload of {', '.join(PARSERS)}")
@@ -62,12 +63,13 @@ def _read_object(value: Any) -> Findings:
 
 
 def _events(read: Callable[[Any], Iterable[Report]], item: Any) -> list[Report]:
-    """What a parser makes of an item meets the same checks as an event of our own."""
+    """Read an item, and put its reports through the same checks as an event of our own."""
     reports = (as_events(r) if isinstance(r, Post) else [r] for r in read(item))
     return [checked(event) for events in reports for event in events]
 
 
-def _explained(platform: str, parse: Callable[[], Any]) -> Any:
+def _explained[T](platform: str, parse: Callable[[], T]) -> T:
+    """Call `parse`, and turn whatever it raises into an InvalidRecord that quotes no post."""
     try:
         return parse()
     except InvalidRecord:

@@ -33,10 +33,14 @@ class Parsed:
 
 @watched("ingest")
 def ingest(records: Sequence[Record], engine: Engine, publisher: Publisher) -> None:
-    """Blocks until it is safe to acknowledge the records. Doing it twice is harmless."""
+    """Store the records, keep the bad ones as dead letters, and wake the scorers.
+
+    Blocks until it is safe to acknowledge the records. Doing it twice is harmless.
+    """
     batch = [parse(record) for record in records]
     due = retry_through_outages(lambda: store(engine, batch))
-    if refused := [(parsed.record, parsed.fault) for parsed in batch if parsed.fault]:
+    refused = [(parsed.record, parsed.fault) for parsed in batch if parsed.fault]
+    if refused:
         retry_through_outages(lambda: transact(engine, store_dead_letters, refused))
     retry_through_outages(lambda: publisher.publish((CHANGED_TOPIC, str(ref), b"") for ref in due))
     metrics.REFUSED.inc(len(refused))
@@ -84,6 +88,6 @@ def store(engine: Engine, batch: Sequence[Parsed]) -> list[ThreadRef]:
 
 
 def _check_storing(engine: Engine) -> None:
-    """Raises if nothing at all can be stored, which no record is to blame for. Stores nothing."""
+    """Store a plain post and roll back. If that raises, no record is to blame for the fault."""
     with engine.connect() as connection:
         store_reports(connection, [Post("rumorwatch", "check", text="A plain post")])

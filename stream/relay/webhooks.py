@@ -34,6 +34,7 @@ class Outcome:
 def send(
     receiver: Receiver, webhook_id: str, alerts: Sequence[AlertMessage], claims: Mapping[str, str]
 ) -> Outcome:
+    """Sign and post the alerts, once. A failure is in the outcome, and is not raised."""
     body = (
         json.dumps(slack_message(alerts, claims)) if receiver.is_slack else _standard_body(alerts)
     )

@@ -40,7 +40,7 @@ def retry_through_outages[T](work: Callable[[], T], clock: Clock = SYSTEM_CLOCK)
 
 
 class Periodic:
-    """True at the first call, and then once per interval."""
+    """A timer that is due when first asked, and then once per interval."""
 
     def __init__(self, interval_s: float, clock: Clock = SYSTEM_CLOCK) -> None:
         self.clock = clock
@@ -55,6 +55,8 @@ class Periodic:
 
 
 class Heartbeat:
+    """Tells Postgres that a worker is alive, and what it has counted."""
+
     def __init__(self, engine: Engine, role: str, url: str | None = None) -> None:
         self.engine = engine
         self.role = role
@@ -62,7 +64,7 @@ class Heartbeat:
         self.period = Periodic(HEARTBEAT_INTERVAL_S)
 
     def beat(self) -> None:
-        """Call from the role's own loop, as often as is convenient."""
+        """Store a heartbeat if one is due. Call it from the role's own loop, however often."""
         if self.period.is_due():
             about = self.role, self.url, own_metrics()
             retry_through_outages(lambda: transact(self.engine, record_heartbeat, *about))

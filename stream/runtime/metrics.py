@@ -28,5 +28,5 @@ WEBHOOKS = _counter("webhook_attempts", "Webhook requests.", "receiver", "outcom
 
 
 def own_metrics() -> str:
-    """In Prometheus's text format."""
+    """This process's metrics, in Prometheus's text format."""
     return exposition(_registry).decode()

@@ -18,11 +18,13 @@ _steps: dict[int, tuple[str, float]] = {}
 
 
 def start_watchdog(limit_s: float) -> None:
+    """From now on, end the process if a `watched` step makes no progress for this long."""
     threading.Thread(target=_watch, args=[limit_s], daemon=True).start()
 
 
 @contextmanager
 def watched(step: str) -> Iterator[None]:
+    """Mark a block that must end, or call `note_progress`, within the watchdog's limit."""
     _steps[threading.get_ident()] = step, time.monotonic()
     try:
         yield
@@ -36,6 +38,7 @@ def note_progress() -> None:
 
 
 def give_up(step: str) -> None:
+    """Log where every thread stands, and end the process at once."""
     log.error("No progress in %s, so this worker exits.", step)
     faulthandler.dump_traceback()
     os._exit(1)

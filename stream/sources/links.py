@@ -25,6 +25,7 @@ class Link(NamedTuple):
 
 
 def parse_link(url: str) -> Link:
+    """Raise RumorwatchError unless the address is that of a post on X, Bluesky or Mastodon."""
     url = re.sub("^at://", "https://bsky.app/", url.strip().strip("<>"))
     try:
         parts = urlsplit(url if "://" in url else f"https://{url}")

@@ -9,11 +9,11 @@ from models.conversation.post import AccountDeletion, Post, Report, as_events, m
 # At 50 posts a second this is half an hour's worth, in about 100 MB.
 MAX_HELD_POSTS = 100_000
 
-Wanted = Callable[[Post], bool]
+type Wanted = Callable[[Post], bool]
 
 
 def having_terms(terms: Sequence[str]) -> Wanted:
-    """Sources with any of these words or phrases, in any letter case."""
+    """Return a test for source posts with any of these words or phrases, in any letter case."""
 
     def pattern(term: str) -> str:
         # Chinese, Japanese and Thai put no spaces between words.
@@ -30,6 +30,7 @@ def is_reply(post: Post) -> bool:
 
 
 def relatives(post: Post) -> set[str]:
+    """The ids of the post's parent and root, as far as it names them."""
     return {id for id in (post.parent_id, post.root_id) if id}
 
 
@@ -44,6 +45,7 @@ class Selector:
         self.waiting: dict[str, set[str]] = defaultdict(set)
 
     def select(self, reports: Iterable[Report]) -> list[Report]:
+        """Return what is to be published now: of these reports, and of those held earlier."""
         passed: list[Report] = []
         news = {}
         for report in reports:
@@ -59,8 +61,10 @@ class Selector:
         ]
         released = []
         while queue:
-            if (id := queue.pop()) in self.held:
-                released.append(post := self._drop(id))
+            id = queue.pop()
+            if id in self.held:
+                post = self._drop(id)
+                released.append(post)
                 queue += [*relatives(post), *self.waiting.get(id, ())]
         while len(self.held) > MAX_HELD_POSTS:
             self._drop(next(iter(self.held)))

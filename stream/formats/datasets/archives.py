@@ -23,8 +23,8 @@ MAX_ARCHIVE_BYTES = 4 * 2**30
 MAX_ARCHIVE_ENTRIES = 1_000_000
 ZIP_PIECE_BYTES = 4096
 
-Wanted = Callable[[PurePosixPath], bool]
-Files = Iterator[tuple[PurePosixPath, bytes]]
+type Wanted = Callable[[PurePosixPath], bool]
+type Files = Iterator[tuple[PurePosixPath, bytes]]
 
 
 def is_dataset(path: Path) -> bool:
@@ -78,7 +78,7 @@ def _from_tar(path: Path, wanted: Wanted) -> Files:
 
     class Entry(tarfile.TarInfo):
         def _proc_member(self, archive: tarfile.TarFile) -> Any:
-            """Runs before the content is unpacked, also for a long name, which is read whole."""
+            """Check the limits before an entry is unpacked, or a long name is read whole."""
             nonlocal n_entries
             n_entries += 1
             if self.size > MAX_FILE_BYTES and not self.isfile():
@@ -89,7 +89,8 @@ def _from_tar(path: Path, wanted: Wanted) -> Files:
     with tarfile.open(path, tarinfo=Entry) as archive:
         while member := archive.next():
             name = PurePosixPath(member.name)
-            if member.isfile() and wanted(name) and (file := archive.extractfile(member)):
+            file = archive.extractfile(member) if member.isfile() and wanted(name) else None
+            if file:
                 yield name, file.read(MAX_FILE_BYTES + 1)
             archive.members.clear()  # type: ignore[attr-defined]
 
@@ -99,12 +100,16 @@ def _from_zip(path: Path, wanted: Wanted) -> Files:
         members = archive.infolist()
         _check_size(path, len(members), sum(member.file_size for member in members))
         for member in members:
-            if wanted(name := PurePosixPath(member.filename)):
+            name = PurePosixPath(member.filename)
+            if wanted(name):
                 yield name, _unzipped(archive, member)
 
 
 def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """Unless it is deflated, zipfile unpacks all that it reads, whatever size the member claims."""
+    """Unpack a member, to just past MAX_FILE_BYTES at most.
+
+    Unless it is deflated, zipfile unpacks all that it reads, whatever size the member claims.
+    """
     n_bytes = min(member.file_size, MAX_FILE_BYTES) + 1
     if member.compress_type != zipfile.ZIP_BZIP2:
         with archive.open(member) as file:
@@ -115,7 +120,8 @@ def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
     del packed.CRC
     with archive.open(packed) as raw, bz2.open(raw) as unpacked:
-        if len(content := unpacked.read(n_bytes)) > member.file_size:
+        content = unpacked.read(n_bytes)
+        if len(content) > member.file_size:
             raise zipfile.BadZipFile
         return content
 

@@ -43,14 +43,15 @@ def is_wanted(name: PurePosixPath) -> bool:
 
 
 def read_rows(name: PurePosixPath, content: bytes) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row with its line number."""
+    """Yield each row of a table by its column names, with its line number."""
     reader = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))
     rows = (row for row in reader if any(map(str.strip, row)))
     # Two files leave the stance column without a name.
     header = [re.sub(r"^unnamed.*", "stance", cell.strip().lower()) for cell in next(rows, [])]
     is_claims = name.name.lower() == CLAIMS
     needed = ("no.", "label", "content", "source") if is_claims else ("comment", "time", "stance")
-    if missing := [column for column in needed if column not in header]:
+    missing = [column for column in needed if column not in header]
+    if missing:
         raise ValueError(
             f"the first row lacks {', '.join(missing)} among its comma-separated names"
         )
@@ -86,7 +87,8 @@ class Tables:
 def _reply(row: dict[str, str]) -> Reply:
     text, time = row["comment"], row.get("time", "").strip()
     # In some rows a broken character swallowed the comma between the text and its time.
-    if not TIME.match(time) and (swallowed := TIME.search(text)):
+    swallowed = None if TIME.match(time) else TIME.search(text)
+    if swallowed:
         text, time = text[: swallowed.start()], swallowed[0]
     created_at = None
     with suppress(ValueError):

@@ -15,7 +15,7 @@ from stream.formats.datasets.archives import MAX_FILE_BYTES, read_files
 def read_corpus(
     paths: Iterable[Path], on_bad_record: Callable[[str], None], track: Track = untracked
 ) -> Corpus:
-    """Report each bad file, line or row, and go on without it."""
+    """Read data sets into one corpus. Each bad file, line or row is reported and skipped."""
     corpus = Corpus()
     for path in paths:
         if not path.exists():

@@ -25,7 +25,7 @@ START = datetime(2016, 1, 1, tzinfo=UTC)
 
 
 def is_wanted(name: PurePosixPath) -> bool:
-    """Every thread is in one test fold. The training files only repeat them."""
+    """Whether a file is a test fold. Every thread is in one, and training files repeat them."""
     return name.suffix == ".json" and name.name.startswith("test") and "structure" in name.name
 
 
@@ -45,12 +45,14 @@ def add_thread(corpus: Corpus, data_set: str, folder: str, line: bytes) -> None:
     corpus.posts += _posts(id, record)
     corpus.events[id] = data_set
     corpus.veracity[id] = LABELS[data_set][record["label"]]
-    if data_set in SETS and (fold := re.fullmatch(r"split_(\d+)", folder)):
+    fold = re.fullmatch(r"split_(\d+)", folder)
+    if fold and data_set in SETS:
         corpus.folds[id] = int(fold[1])
 
 
 def _posts(thread_id: str, record: dict[str, Any]) -> list[Post]:
-    if not (isinstance(texts := record["tweets"], list) and texts):
+    texts = record["tweets"]
+    if not (isinstance(texts, list) and texts):
         raise ValueError("tweets must be a list that begins with the source")
     ids = [thread_id, *(f"{thread_id}-{number}" for number in range(1, len(texts)))]
     # Some matrices cover more tweets than the record holds, and some rows are short.
@@ -75,7 +77,7 @@ def _posts(thread_id: str, record: dict[str, Any]) -> list[Post]:
 
 
 def _parent(rows: list[list[int]], post: int) -> int | None:
-    """Where all of a post's ancestors are marked, its parent is the last of them."""
+    """The number of a post's parent. Where all its ancestors are marked, that is the last."""
     marked = [other for other, mark in enumerate(rows[post]) if mark == PARENT]
     # About 2,400 links are marked only in the parent's row.
     claiming = [i for i in range(post) if (rows[i][post], rows[post][i]) == (CHILD, UNKNOWN)]

@@ -22,7 +22,10 @@ ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)
 
 
 def read_time(text: str, zone: tzinfo | None, order: DateOrder | None) -> datetime:
-    """Raises ValueError, with a phrase that names the cause and the fix."""
+    """Read a date and time. `zone` and `order` settle what the text leaves open.
+
+    Raises ValueError, with a phrase that names the cause and the fix.
+    """
     if unix := UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(float(text) / (1 if unix["seconds"] else 1000), UTC)
     time = None

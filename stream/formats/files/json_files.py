@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from models.errors import InvalidRecord
 from stream.formats.files.lines import MAX_PAYLOAD_BYTES, as_bytes
 
-# Each with the number of the line on which it starts.
-Records = Iterator[tuple[int, bytes]]
+# Records, each with the number of the line on which it starts.
+type Records = Iterator[tuple[int, bytes]]
 
 # A whole string, or the quote of one that has not ended, or a bracket.
 TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|["\[\]{}]', re.DOTALL)
@@ -16,7 +16,7 @@ BETWEEN_VALUES = re.compile(r"[\s,\[\]\ufeff]*")
 
 
 def is_document(first_lines: Sequence[str]) -> bool:
-    """Whether the file must be read by its brackets. These are its first two lines with text."""
+    """Tell from a file's first two lines with text whether its values span lines."""
     first = first_lines[0].strip()
     if not first.startswith(("{", "[")) or _is_json(first):
         return False
@@ -37,6 +37,7 @@ def _is_json(text: str) -> bool:
 
 
 def line_records(lines: Iterator[str]) -> Records:
+    """Yield each line that is not blank, and only the first piece of one that is too long."""
     for number, line in enumerate(lines, 1):
         rest = line
         while rest and not rest.endswith(("\n", "\r")):
@@ -58,7 +59,8 @@ def document_records(lines: Iterator[str]) -> Records:
                 first_line, size = number, 0
                 if text[start : start + 1] not in ("{", ""):
                     raise InvalidRecord(f"not JSON, or not an object, on line {number}")
-            if not (token := TOKEN.search(text, position)):
+            token = TOKEN.search(text, position)
+            if not token:
                 break
             if token[0] == '"':
                 # Only a line that comes in pieces can end inside a string.
@@ -73,7 +75,8 @@ def document_records(lines: Iterator[str]) -> Records:
                 parts = []
         if depth:
             parts.append(text[start:])
-            if (size := size + len(parts[-1])) + len(open_string) > MAX_PAYLOAD_BYTES:
+            size += len(parts[-1])
+            if size + len(open_string) > MAX_PAYLOAD_BYTES:
                 raise InvalidRecord(
                     f"the value on line {first_line} is larger than {MAX_PAYLOAD_BYTES:,} bytes"
                 )

@@ -22,7 +22,7 @@ LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 @contextmanager
 def open_lines(path: Path) -> Iterator[Iterator[str]]:
-    """Lines with their endings, and one that is past the limit in pieces.
+    """Open a file as lines with their endings. A line past the limit comes in pieces.
 
     A byte that is not UTF-8 comes as a lone surrogate, so that it costs only its own record.
     A damaged file gives what it can, and raises InvalidRecord when the block ends.
@@ -48,7 +48,7 @@ def open_lines(path: Path) -> Iterator[Iterator[str]]:
 
 
 class _UpToDamage(io.RawIOBase):
-    """Ends at an error, where raising it would lose what is buffered above."""
+    """A file that ends at its first error, since raising would lose what is already buffered."""
 
     def __init__(self, file: Any) -> None:
         self.file = file

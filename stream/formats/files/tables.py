@@ -94,7 +94,8 @@ def read_rows(
 
 def _check_header(header: Header, options: TableOptions) -> None:
     mapped = [name for name, column in options.columns.items() if column]
-    if missing := [n for n in dict.fromkeys([*REQUIRED, *mapped]) if n not in header.columns]:
+    missing = [name for name in dict.fromkeys([*REQUIRED, *mapped]) if name not in header.columns]
+    if missing:
         raise InvalidRecord(
             f"the table has no column for {', '.join(missing)}; name one with "
             f"--column {missing[0]}=NAME"
@@ -127,7 +128,7 @@ def _rows(lines: Iterator[str], header: Header) -> Iterator[tuple[int, list[str]
 
 
 def _check_ids(rows: list[list[str]], header: Header) -> None:
-    """One id may end in zeros by chance. All of them do not."""
+    """Refuse a table whose ids a spreadsheet has rounded, so that all of them end in zeros."""
     position = header.columns["id"]
     ids = [_id(cells[position]) or "" for cells in rows if position < len(cells)]
     if len(ids) > 2 and all(map(ZEROED_ID.fullmatch, ids)):
@@ -143,9 +144,11 @@ def _reports(cells: list[str], header: Header, options: TableOptions) -> list[Re
         raise InvalidRecord(f"the row has {len(cells)} cells where the header has {width}")
     event: dict[str, Any] = {"platform": options.platform}
     for name, position in header.columns.items():
-        if NOT_UTF_8.search(cell := cells[position]):
+        cell = cells[position]
+        if NOT_UTF_8.search(cell):
             raise InvalidRecord(f'{name} is not UTF-8; save the file as "CSV UTF-8"')
-        if (value := _value(name, cell, options)) is not None or name == "parent_id":
+        value = _value(name, cell, options)
+        if value is not None or name == "parent_id":
             event[name] = value
     # Where it is not a profile, this column has names.
     if isinstance(event.get("author"), str):
@@ -163,7 +166,8 @@ def _value(name: str, cell: str, options: TableOptions) -> Any:
         return cell[1:] if is_guarded else cell
     if name in IDS:
         return _id(cell)
-    if (cell := cell.strip()).lower() in NULLS:
+    cell = cell.strip()
+    if cell.lower() in NULLS:
         return None
     if name.endswith("_at"):
         try:
@@ -176,6 +180,6 @@ def _value(name: str, cell: str, options: TableOptions) -> Any:
 
 
 def _id(cell: str) -> str | None:
-    """Without what keeps a spreadsheet from rounding it, or the .0 that pandas adds."""
+    """The id in a cell, less a spreadsheet's guard against rounding or the .0 of pandas."""
     id = re.sub(r"""^'|^="(.*)"$|^(\d{1,15})[.,]0+$""", r"\1\2", cell.strip())
     return None if id.lower() in NULLS else id

@@ -29,7 +29,7 @@ def split(value: Json) -> list[Any] | None:
 
 
 def nodes(thread: Json) -> Iterator[Json]:
-    """Those of a thread view that hold a post. A blocked or missing one does not."""
+    """Yield the nodes of a thread view that hold a post. A blocked or missing one does not."""
     waiting = [thread]
     while waiting:
         node = waiting.pop()
@@ -44,7 +44,8 @@ def read(item: Json) -> Iterator[Report]:
         return
     did = item["did"]
     # Other states of an account, such as deactivated, can be undone.
-    if (account := item.get("account")) and account.get("status") == "deleted":
+    account = item.get("account") or {}
+    if account.get("status") == "deleted":
         yield AccountDeletion("bluesky", did)
     commit = item.get("commit", item)
     if commit.get("collection") != COLLECTION:

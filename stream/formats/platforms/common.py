@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def utc(text: str) -> datetime:
-    """Platforms that leave the zone out mean UTC."""
+    """Read an ISO 8601 time. Platforms that leave the zone out mean UTC."""
     time = datetime.fromisoformat(text)
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 

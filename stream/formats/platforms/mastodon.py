@@ -56,6 +56,9 @@ def read(item: Json) -> Iterator[Post]:
 
 
 def as_text(markup: str) -> str:
-    """Servers send a small, well-formed subset of HTML. html.parser is quadratic on the rest."""
+    """Turn a status's HTML into plain text.
+
+    Servers send a small, well-formed subset of HTML, and html.parser is quadratic on the rest.
+    """
     lines = LINE_BREAK.sub("\n", BLOCK_ENDS.sub("\n\n", markup))
     return html.unescape(TAG.sub("", lines)).strip()

@@ -22,7 +22,7 @@ def split(value: Json) -> list[Any] | None:
 
 
 def _posts_in(things: list[Json]) -> Iterator[Json]:
-    """Comments and submissions. A `more` stub is neither."""
+    """Yield the comments and submissions in listings and their replies, without `more` stubs."""
     waiting = things[::-1]
     while waiting:
         thing = waiting.pop()
@@ -31,7 +31,8 @@ def _posts_in(things: list[Json]) -> Iterator[Json]:
         elif thing["kind"] in ("t1", "t3"):
             yield thing["data"]
             # With none, `replies` is an empty string.
-            if isinstance(replies := thing["data"].get("replies"), dict):
+            replies = thing["data"].get("replies")
+            if isinstance(replies, dict):
                 waiting.append(replies)
 
 
@@ -65,7 +66,7 @@ def read_post(item: Json, root_id: str | None = None) -> Post:
 
 
 def _bare(name: str | None) -> str | None:
-    """A link to a post has a prefix, such as t1_, which the post's own id lacks."""
+    """The id in a link to a post, without its prefix such as t1_."""
     return name.rpartition("_")[2] if name else None
 
 

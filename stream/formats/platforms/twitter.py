@@ -61,5 +61,5 @@ def read_status(status: Json, root_id: str | None = None) -> Post:
 
 
 def _id(item: Json, name: str) -> str:
-    """The string comes first, because many JSON tools round the number."""
+    """Read an id, from its string if there is one, because many JSON tools round the number."""
     return str(item.get(f"{name}_str") or item[name])
