@@ -3,29 +3,34 @@
 An attempt is counted before it is made, and forgotten when it ends well.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, case, func, select, tuple_
+from sqlalchemy import Connection, RowMapping, func, select, tuple_
 
 from models.conversation.thread import ThreadRef
+from storage.bulk import among
 from storage.schema.tables import HAS_FAILED, threads
 from storage.threads.changes import update_threads
 
-FIRST_DELAY = timedelta(seconds=15)
-MAX_DELAY = timedelta(hours=1)
 STOPPED = "the scorer stopped while it worked on this thread"
 FORGOTTEN: dict[str, Any] = {"attempts": 0, "retry_at": None, "failure": None}
 
 
-def count_attempt(connection: Connection, keys: Collection[int]) -> None:
-    """The first may have failed for another thread's sake, and so puts nothing off."""
-    doubled = FIRST_DELAY * func.power(2, func.least(threads.c.attempts - 1, 20))
-    retry_at = case((threads.c.attempts > 0, func.now() + func.least(doubled, MAX_DELAY)))
-    update_threads(
-        connection, keys, attempts=threads.c.attempts + 1, retry_at=retry_at, failure=STOPPED
-    )
+def count_attempt(
+    connection: Connection, keys: Collection[int], wait_s: Callable[[int], float]
+) -> None:
+    """Count an attempt at each thread, and put off the next by `wait_s` of its earlier attempts.
+
+    A first attempt puts nothing off, as it may fail for the sake of another thread in its round.
+    """
+    update_threads(connection, keys, attempts=threads.c.attempts + 1, failure=STOPPED)
+    by_count = select(threads.c.attempts - 1, func.array_agg(threads.c.key))
+    by_count = by_count.where(among(threads.c.key, keys)).group_by(threads.c.attempts)
+    for n_earlier, alike in connection.execute(by_count).all():
+        retry_at = func.now() + timedelta(seconds=wait_s(n_earlier)) if n_earlier else None
+        update_threads(connection, alike, retry_at=retry_at)
 
 
 def record_failure(connection: Connection, keys: Collection[int], failure: str) -> None:
@@ -37,11 +42,12 @@ def forget_attempts(connection: Connection, keys: Collection[int]) -> None:
 
 
 def retry_now(connection: Connection, refs: Collection[ThreadRef] | None = None) -> int:
-    """Of these threads, or of all, those that have failed. Returns how many there are."""
+    """Let the failed threads among these, or among all, be tried again. Return their number."""
     failed = select(threads.c.key).where(HAS_FAILED)
     if refs is not None:
         failed = failed.where(tuple_(threads.c.platform, threads.c.thread_id).in_(refs))
-    forget_attempts(connection, keys := connection.scalars(failed).all())
+    keys = connection.scalars(failed).all()
+    forget_attempts(connection, keys)
     return len(keys)
 
 

@@ -16,15 +16,16 @@ from stream.alerts.receivers import Receiver
 from stream.formats.messages import AlertMessage
 from stream.relay.webhooks import Outcome, send
 from stream.runtime import metrics
+from stream.runtime.backoff import Backoff
 
 log = logging.getLogger(__name__)
 
-MAX_RETRY_DELAY_S = 900
+RETRY_BACKOFF = Backoff(first_s=1, limit_s=900)
 SLACK_INTERVAL = timedelta(seconds=1)
 
 
 def deliver_next(engine: Engine, receiver: Receiver) -> bool:
-    """Make one attempt, if one is due, and say whether it was."""
+    """Send the receiver's next request and record the outcome. Return False if none is due."""
     request = transact(
         engine, deliveries.claim_request, receiver.name, receiver.url_digest, receiver.group_wait
     )
@@ -45,7 +46,8 @@ def _as_they_stand(
     for message in messages:
         ids = {message["thread_id"], *(denial["post_id"] for denial in message["denials"])}
         texts = texts_of(connection, message["platform"], [*ids])
-        alerts.append(alert := AlertMessage(**without_links(message, ids - texts.keys())))
+        alert = AlertMessage(**without_links(message, ids - texts.keys()))
+        alerts.append(alert)
         if alert.thread_id in texts:
             claims[alert.alert_id] = texts[alert.thread_id]
     return alerts, claims
@@ -54,15 +56,15 @@ def _as_they_stand(
 def _record(
     connection: Connection, receiver: Receiver, request: deliveries.Request, outcome: Outcome
 ) -> None:
+    """Store the outcome, and put off the request or the whole receiver as it calls for."""
     if not outcome.error:
         deliveries.record_success(connection, request)
         if receiver.is_slack:
             deliveries.pause_receiver(connection, receiver.name, SLACK_INTERVAL)
         return
     log.warning("Webhook %s to %s failed: %s", request.webhook_id, receiver.name, outcome.error)
-    backoff = timedelta(
-        seconds=min(2 ** (request.attempts - 1), MAX_RETRY_DELAY_S) * random.uniform(0.8, 1.2)
-    )
+    jitter = random.uniform(0.8, 1.2)
+    backoff = timedelta(seconds=RETRY_BACKOFF.wait_s(request.attempts) * jitter)
     delay = max(backoff, outcome.retry_after or backoff)
     deliveries.record_failure(connection, request, outcome.error, delay)
     if outcome.status == HTTPStatus.GONE:

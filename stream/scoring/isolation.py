@@ -7,17 +7,21 @@ from sqlalchemy import Engine
 
 from storage.database import is_about_the_data, transact
 from storage.threads import attempts
+from stream.runtime.backoff import Backoff
 from stream.scoring.cached_thread import CachedThread
 
 log = logging.getLogger(__name__)
 
+RETRY_BACKOFF = Backoff(first_s=15, limit_s=3600)
+
 # Given threads, returns those that need another round.
-Work = Callable[[list[CachedThread]], list[CachedThread]]
+type Work = Callable[[list[CachedThread]], list[CachedThread]]
 
 
 class Isolation:
-    """An attempt lasts until a score is stored, which can take several rounds.
+    """Counts the attempts at each thread, and scores one that has failed apart from the rest.
 
+    An attempt lasts until a score is stored, which can take several rounds.
     `check` raises if the model now fails on anything at all, which no thread is to blame for.
     """
 
@@ -30,7 +34,10 @@ class Isolation:
         self.blameless: set[int] = set()
 
     def run(self, threads: Sequence[CachedThread], work: Work) -> list[CachedThread]:
-        """A thread that was in a failed round goes alone."""
+        """Do a round of `work`, and return the threads that need another.
+
+        A thread that was in a failed round goes alone.
+        """
         self._end(self.under_way.keys() - {cached.head.key for cached in threads})
         alone = [c for c in threads if self.under_way.get(c.head.key, c.head.attempts > 0)]
         groups = [[cached for cached in threads if cached not in alone]]
@@ -38,6 +45,7 @@ class Isolation:
         return [cached for group in groups if group for cached in self._attempt(group, work)]
 
     def clear_the_blameless(self) -> None:
+        """Forget the attempts that ended through no fault of their threads."""
         if self.blameless:
             transact(self.engine, attempts.forget_attempts, self.blameless)
             self.blameless = set()
@@ -46,8 +54,9 @@ class Isolation:
         heads = [cached.head for cached in threads]
         # Counting costs a transaction, so it is spared threads that cannot have met a crash yet.
         at_risk = (head for head in heads if head.attempts or head.is_overdue)
-        if new := {h.key: h.attempts > 0 for h in at_risk if h.key not in self.under_way}:
-            transact(self.engine, attempts.count_attempt, new.keys())
+        new = {head.key: head.attempts > 0 for head in at_risk if head.key not in self.under_way}
+        if new:
+            transact(self.engine, attempts.count_attempt, new.keys(), RETRY_BACKOFF.wait_s)
             self.under_way |= new
         try:
             unfinished = work(threads)
@@ -64,10 +73,12 @@ class Isolation:
 
     def _blame(self, keys: set[int], failure: str) -> None:
         with self.engine.begin() as connection:
-            attempts.count_attempt(connection, keys - self.under_way.keys())
+            attempts.count_attempt(connection, keys - self.under_way.keys(), RETRY_BACKOFF.wait_s)
             attempts.record_failure(connection, keys, failure)
         self.under_way = {key: alone for key, alone in self.under_way.items() if key not in keys}
 
     def _end(self, keys: set[int]) -> None:
-        self.blameless |= {key for key in keys if self.under_way.pop(key, None) is not None}
+        for key in keys & self.under_way.keys():
+            del self.under_way[key]
+            self.blameless.add(key)
         self.clear_the_blameless()

@@ -8,9 +8,11 @@ import pytest
 from models.conversation.thread import ThreadRef
 from storage.threads import changes
 from storage.threads import ingest as storing
+from storage.threads.attempts import count_attempt
 from storage.upkeep.dead_letters import Record
 from stream.formats.events import format_event
 from stream.ingest import batch as ingesting
+from stream.scoring.isolation import RETRY_BACKOFF
 from tests.builders import conversation, delete, edit, post
 from tests.sql import assert_stored_as_from_scratch, column, query
 
@@ -117,6 +119,17 @@ def test_a_thread_that_crashes_the_model_is_set_aside(pipeline, command, monkeyp
     pipeline.score()
     assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, posts)
     assert command("dead-letters") == ""
+
+
+def test_each_failed_attempt_at_a_thread_doubles_its_wait_up_to_an_hour(pipeline):
+    pipeline.store(post("s"))
+    keys, waits = column(pipeline.engine, "SELECT key FROM rumorwatch.threads"), []
+    for _ in range(11):
+        with pipeline.engine.begin() as connection:
+            count_attempt(connection, keys, RETRY_BACKOFF.wait_s)
+            wait = "SELECT extract(epoch FROM retry_at - now()) FROM rumorwatch.threads"
+            waits.append(connection.exec_driver_sql(wait).scalar())
+    assert waits == [None, 15, 30, 60, 120, 240, 480, 960, 1920, 3600, 3600]
 
 
 def test_a_thread_that_kills_the_scorer_is_set_aside(pipeline, command, monkeypatch):
