@@ -32,12 +32,14 @@ def known_posts(connection: Connection, platform: str, ids: Collection[str]) -> 
 
 
 def expect_posts(connection: Connection, platform: str, ids: Collection[str]) -> None:
+    """Note that these posts are on their way, so that `known_posts` has them meanwhile."""
     if ids:
         rows = [{"id": id, "platform": platform} for id in sorted(ids)]
         connection.execute(inserting(expected_posts, rows).on_conflict_do_nothing())
 
 
 def drop_met_expectations(connection: Connection) -> None:
+    """Stop expecting the posts that are now stored, and those that can no longer come."""
     is_stored = exists().where(
         posts.c.id == expected_posts.c.id, posts.c.platform == expected_posts.c.platform
     )
@@ -62,10 +64,12 @@ def follow(
         )
 
 
-def due_conversations(connection: Connection, source: str, limit: int) -> list[Conversation]:
-    """Longest due first."""
+def due_conversations(
+    connection: Connection, source: str, now: datetime, limit: int
+) -> list[Conversation]:
+    """The conversations that it is time to ask about, those that have waited longest first."""
     query = select(*conversations.c[Conversation._fields]).where(
-        conversations.c.source == source, conversations.c.due_at <= func.now()
+        conversations.c.source == source, conversations.c.due_at <= now
     )
     rows = connection.execute(query.order_by(conversations.c.due_at).limit(limit))
     return [Conversation(*row) for row in rows]
@@ -84,7 +88,7 @@ def unfollow(connection: Connection, source: str, ids: Collection[str]) -> None:
 
 
 def active_conversations(connection: Connection, source: str, since: datetime) -> list[str]:
-    """The most recently active first."""
+    """The ids of the conversations with a post since then, the most recently active first."""
     query = select(conversations.c.id).where(
         conversations.c.source == source, conversations.c.active_at >= since
     )

@@ -1,11 +1,11 @@
 """Noticing a consumer that gets no records although its partitions have some."""
 
-import time
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 
 from models.errors import RumorwatchError
 from stream.runtime.broker import Broker, ingest_lag, input_ends
+from stream.runtime.clock import SYSTEM_CLOCK, Clock
 from stream.runtime.watchdog import give_up
 
 # The markers that end Kafka transactions are never acknowledged.
@@ -13,7 +13,10 @@ MAX_TRAILING_MARKERS = 2
 
 
 class StallDetector:
-    def __init__(self, broker: Broker, stall_timeout_s: float) -> None:
+    """Ends an ingest worker that has had work for `stall_timeout_s` and has done none."""
+
+    def __init__(self, broker: Broker, stall_timeout_s: float, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.clock = clock
         self.broker = broker
         self.stall_timeout_s = stall_timeout_s
         self.is_handling = False
@@ -22,19 +25,20 @@ class StallDetector:
 
     @contextmanager
     def handling(self) -> Iterator[None]:
+        """Mark the work on one batch, which counts as progress however long it takes."""
         self.is_handling = True
         yield
         self.is_handling, self.n_batches = False, self.n_batches + 1
 
     def check(self, owned: Set[int] | None) -> None:
-        """`owned` is None during a rebalance, which must end too."""
+        """Look for a stall in these partitions. None stands for a rebalance, which must end too."""
         is_working = self.is_handling or self.n_batches > self.n_batches_at_check
         self.n_batches_at_check = self.n_batches
         if is_working or not self._has_work(owned):
             self.stalled_since = None
         elif self.stalled_since is None:
-            self.stalled_since = time.monotonic()
-        elif time.monotonic() - self.stalled_since > self.stall_timeout_s:
+            self.stalled_since = self.clock.monotonic()
+        elif self.clock.monotonic() - self.stalled_since > self.stall_timeout_s:
             give_up("reading from Kafka")
 
     def _has_work(self, owned: Set[int] | None) -> bool:

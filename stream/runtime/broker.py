@@ -31,11 +31,13 @@ SESSION_TIMEOUT_S = 6
 MESSAGES_IN_FLIGHT = 5000
 DELIVERY_TIMEOUT_S = 15
 
-Offsets = dict[TopicPartition, int]
+type Offsets = dict[TopicPartition, int]
 
 
 @dataclass(frozen=True)
 class Broker:
+    """Where a Kafka cluster is, and how to sign in to it."""
+
     servers: tuple[str, ...]
     tls: ssl.SSLContext | None = None
     sasl_mechanism: str | None = None
@@ -61,6 +63,7 @@ class Broker:
 
     @contextmanager
     def errors_explained(self) -> Iterator[None]:
+        """Turn Kafka's errors in this block into a RumorwatchError that says what to check."""
         try:
             yield
         except (KafkaError, ssl.SSLError) as error:
@@ -85,21 +88,24 @@ class Broker:
 
 
 class Publisher:
-    def __init__(self, broker: Broker) -> None:
+    """A producer that waits for Kafka to confirm every message, for `timeout_s` at most."""
+
+    def __init__(self, broker: Broker, timeout_s: float = DELIVERY_TIMEOUT_S) -> None:
         self.broker = broker
+        self.timeout_s = timeout_s
         # Just past the last record that this has published, in each partition.
         self.ends: Offsets = {}
         with broker.errors_explained():
             self.producer: KafkaProducer | None = self._connect()
 
     def publish(self, messages: Iterable[tuple[str, str, bytes]]) -> int:
-        """Send (topic, key, value)s. Returns their count once Kafka has all, or raises."""
+        """Send each (topic, key, value). Return their count once Kafka has all, or raise."""
         count = 0
         self.producer = producer = self.producer or self._connect()
         sends = (producer.send(topic, value, key.encode()) for topic, key, value in messages)
         try:
             while in_flight := list(islice(sends, MESSAGES_IN_FLIGHT)):
-                producer.flush(DELIVERY_TIMEOUT_S)
+                producer.flush(self.timeout_s)
                 for send in in_flight:
                     sent = send.get()
                     self.ends[sent.topic_partition] = sent.offset + 1
@@ -131,7 +137,7 @@ class Publisher:
 
 
 def create_topics(admin: KafkaAdminClient) -> None:
-    """Create those that are missing, and leave the rest as their operator set them."""
+    """Create our topics where they are missing, and leave the rest as their operator set them."""
     options = {"num_partitions": N_PARTITIONS, "configs": TOPIC_SETTINGS}
     for topic in set(TOPICS) - set(admin.list_topics()):
         # Another role may be starting at the same moment.
@@ -140,17 +146,22 @@ def create_topics(admin: KafkaAdminClient) -> None:
 
 
 def partition_of(key: str, n_partitions: int) -> int:
+    """The partition to which Kafka's producers send this key."""
     return int(murmur2(key.encode()) & 0x7FFFFFFF) % n_partitions
 
 
 def check_no_workers(admin: KafkaAdminClient) -> None:
-    """Waits for a broker that has just started, and for killed workers to drop out."""
+    """Raise RumorwatchError if an ingest worker or a scorer is in its Kafka group.
+
+    It first waits for a broker that has just started, and for killed workers to drop out.
+    """
     deadline = time.monotonic() + 2 * SESSION_TIMEOUT_S
     while True:
         try:
             groups = admin.describe_groups([INGEST_GROUP, SCORER_GROUP])
             admin.list_group_offsets(INGEST_GROUP)
-            if not (busy := [name for name, group in groups.items() if group["members"]]):
+            busy = [name for name, group in groups.items() if group["members"]]
+            if not busy:
                 return
             raise RumorwatchError(f"Workers of {' and '.join(busy)} are running; stop them first.")
         except KafkaError, RumorwatchError:

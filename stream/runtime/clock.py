@@ -16,5 +16,9 @@ class Clock:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def sleep_until(self, moment: float) -> None:
+        """Sleep until `monotonic` reaches this value, unless it has already."""
+        self.sleep(max(moment - self.monotonic(), 0))
+
 
 SYSTEM_CLOCK = Clock()

@@ -4,7 +4,6 @@ kafka-python completes a join only during a poll. It throws away one that ends b
 starts the rebalance over, and if new metadata was the reason to join, it never tries again.
 """
 
-import time
 from dataclasses import dataclass
 
 from kafka import KafkaConsumer
@@ -18,6 +17,7 @@ from stream.runtime.broker import (
     Broker,
     partition_of,
 )
+from stream.runtime.clock import SYSTEM_CLOCK, Clock
 from stream.runtime.watchdog import give_up
 
 POLL_MS = 250
@@ -27,6 +27,8 @@ JOIN_WAIT_S = 5
 
 @dataclass(frozen=True)
 class Share:
+    """The partitions that one scorer owns, and so the threads that it scores."""
+
     partitions: frozenset[int] = frozenset()
     n_partitions: int = 1
 
@@ -35,7 +37,10 @@ class Share:
 
 
 class WakeUps:
-    def __init__(self, broker: Broker, stall_timeout_s: float) -> None:
+    """A scorer's consumer of the topic on which ingest names each thread that has changed."""
+
+    def __init__(self, broker: Broker, stall_timeout_s: float, clock: Clock = SYSTEM_CLOCK) -> None:
+        self.clock = clock
         self.broker = broker
         self.stall_timeout_s = stall_timeout_s
         self.joining_for_s = 0.0
@@ -51,16 +56,18 @@ class WakeUps:
         )
 
     def take(self, may_wait: bool) -> list[ThreadRef]:
+        """Return the threads named since the last call. During a rebalance it blocks a while."""
         refs = self._poll(POLL_MS if may_wait else 0)
-        deadline = time.monotonic() + JOIN_WAIT_S
-        while not self._has_joined() and time.monotonic() < deadline:
+        deadline = self.clock.monotonic() + JOIN_WAIT_S
+        while not self._has_joined() and self.clock.monotonic() < deadline:
             self.consumer._coordinator.request_rejoin()
             refs += self._poll(POLL_MS)
         self._check_progress()
         return refs
 
     def share(self) -> Share:
-        if not (partitions := frozenset(tp.partition for tp in self.consumer.assignment())):
+        partitions = frozenset(tp.partition for tp in self.consumer.assignment())
+        if not partitions:
             return Share()
         return Share(partitions, len(self.consumer.partitions_for_topic(CHANGED_TOPIC)))
 

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
@@ -36,20 +36,31 @@ THREAD_DEPTH = 50
 
 
 class BlueskySource:
-    def __init__(self, feed: Feed, wanted: Wanted, jetstream_url: str, api_url: str) -> None:
+    """Publishes the wanted conversations among all that Jetstream sends."""
+
+    def __init__(
+        self,
+        feed: Feed,
+        wanted: Wanted,
+        jetstream_url: str,
+        api_url: str,
+        timeout_s: float = http.SILENCE_S,
+    ) -> None:
         self.feed = feed
         self.selector = Selector(wanted, feed.known)
         self.jetstream_url = jetstream_url
-        self.api = http.Api("Bluesky", f"{api_url.rstrip('/')}/xrpc")
-        self.lookups = Chore(self._look_up_missing_sources, LOOKUP_INTERVAL_S)
+        self.api = http.Api("Bluesky", f"{api_url.rstrip('/')}/xrpc", timeout_s=timeout_s)
+        self.timeout_s = timeout_s
+        self.lookups = Chore(self._look_up_missing_sources, LOOKUP_INTERVAL_S, feed.clock)
 
     def listen(self) -> NoReturn:
         resumed_at = self.feed.reached
         with self._connected(resumed_at) as socket:
             self.feed.set_state("connected")
             while True:
-                events = _receive(socket)
-                if times := [e["time_us"] for e in events if isinstance(e.get("time_us"), int)]:
+                events = _receive(socket, self.timeout_s)
+                times = [e["time_us"] for e in events if isinstance(e.get("time_us"), int)]
+                if times:
                     first, last = map(bluesky.from_microseconds, (times[0], max(times)))
                     # A cursor older than Jetstream's replay is moved up without a word.
                     if resumed_at and first > resumed_at + REWIND:
@@ -77,7 +88,7 @@ class BlueskySource:
         # First, so that a running watcher takes the replies that come meanwhile.
         self.feed.expect({root})
         if not self.feed.reached:
-            self.feed.reach(datetime.now(UTC), now=True)
+            self.feed.reach(self.feed.clock.now(), at_once=True)
         seen: set[str] = set()
         # The linked post's own branch is not reached from the root if one above it is gone.
         waiting = [*(post.id for post in chain), root]
@@ -117,7 +128,7 @@ class BlueskySource:
                 user_agent_header=http.USER_AGENT,
                 max_size=MAX_PAYLOAD_BYTES,
                 max_queue=BATCH_SIZE,
-                open_timeout=http.SILENCE_S,
+                open_timeout=self.timeout_s,
                 close_timeout=1,
             ) as socket:
                 yield socket
@@ -136,28 +147,29 @@ class BlueskySource:
         posts = [report for report in reports if isinstance(report, Post)]
         roots = {post.root_id for post in posts if post.root_id} - {post.id for post in posts}
         if missing := roots - self.feed.known(roots):
-            now = datetime.now(UTC)
+            now = self.feed.clock.now()
             wanted = dict.fromkeys(filter(POST_ADDRESS.fullmatch, missing), now)
             self.feed.query(following.follow, wanted, now)
             self.feed.expect(missing)
         self.feed.publish(reports)
 
     def _look_up_missing_sources(self) -> None:
-        """They were posted before we listened, or too long before their first reply."""
-        if due := self.feed.query(following.due_conversations, POSTS_PER_LOOKUP):
+        """Fetch the source posts from before we listened, or from long before their first reply."""
+        now = self.feed.clock.now()
+        if due := self.feed.query(following.due_conversations, now, POSTS_PER_LOOKUP):
             ids = [conversation.id for conversation in due]
             try:
                 found = self.api.get("/app.bsky.feed.getPosts", uris=ids)
                 self.feed.publish(usable(read_value(found)))
             except Refused as error:
                 reason = f"Bluesky would not give some source posts (HTTP {error.status})"
-                self.feed.gap(due[0].active_at, datetime.now(UTC), reason)
+                self.feed.gap(due[0].active_at, now, reason)
             self.feed.query(following.unfollow, ids)
 
 
-def _receive(socket: ClientConnection) -> list[dict[str, Any]]:
-    """The next event, and those that follow it closely."""
-    messages = [socket.recv(http.SILENCE_S, decode=False)]
+def _receive(socket: ClientConnection, timeout_s: float) -> list[dict[str, Any]]:
+    """Wait for the next event, and return it with those that follow it closely."""
+    messages = [socket.recv(timeout_s, decode=False)]
     until = time.monotonic() + BATCH_S
     # A closed socket is reported by the next call, once these are published.
     with suppress(TimeoutError, WebSocketException):

@@ -7,8 +7,11 @@ from contextlib import suppress
 import dateutil.parser
 
 from models.errors import RumorwatchError
+from stream.runtime.backoff import Backoff
 
 MAX_ASKED_WAIT_S = 3600
+# X's own schedules end at about 64 times their first wait, and at 320 seconds.
+MAX_GROWTH, MAX_WAIT_S = 64, 320
 
 
 class Interrupted(RumorwatchError):
@@ -16,8 +19,12 @@ class Interrupted(RumorwatchError):
 
     def __init__(self, cause: str, first_wait_s: float = 1, asked_wait_s: float = 0) -> None:
         super().__init__(cause)
-        self.first_wait_s = first_wait_s
+        self.backoff = Backoff(first_wait_s, min(MAX_GROWTH * first_wait_s, MAX_WAIT_S))
         self.asked_wait_s = asked_wait_s
+
+    def wait_s(self, n_failures: int) -> float:
+        """The backoff after so many failures in a row, or longer if the platform asked for that."""
+        return max(self.backoff.wait_s(n_failures), self.asked_wait_s)
 
 
 class Refused(RumorwatchError):
@@ -26,38 +33,24 @@ class Refused(RumorwatchError):
     def __init__(self, message: str, status: int, is_json: bool = True) -> None:
         super().__init__(message)
         self.status = status
-        # If not, the answer may be a proxy's.
+        # An answer that is not JSON may be a proxy's, and not the platform's.
         self.is_json = is_json
 
 
-class Backoff:
-    """Doubles the wait with each failure in a row, unless the platform asks for longer."""
-
-    # X's own schedules end at about 64 times their first wait, and at 320 seconds.
-    MAX_FACTOR, MAX_WAIT_S = 64, 320
-
-    def __init__(self) -> None:
-        self.factor = 1
-
-    def wait_after(self, failure: Interrupted) -> float:
-        wait_s = min(failure.first_wait_s * self.factor, self.MAX_WAIT_S)
-        self.factor = min(2 * self.factor, self.MAX_FACTOR)
-        return max(wait_s, failure.asked_wait_s)
-
-
 def failure_for(platform: str, status: int, headers: Mapping[str, str]) -> RumorwatchError:
-    """What an HTTP status other than success means."""
+    """Return the error to raise for an HTTP status other than success."""
     if status in (420, 429):
         asked = _asked_wait(headers)
         return Interrupted(f"{platform} is limiting our rate", 1 if asked else 60, asked)
     if status >= 500 or status in (408, 409):
-        return Interrupted(f"{platform} answered HTTP {status}", 5, _asked_wait(headers, False))
+        asked = _asked_wait(headers, is_rate_limit=False)
+        return Interrupted(f"{platform} answered HTTP {status}", 5, asked)
     is_json = "json" in headers.get("content-type", "")
     return Refused(f"{platform} refused the request (HTTP {status}).", status, is_json)
 
 
 def _asked_wait(headers: Mapping[str, str], is_rate_limit: bool = True) -> float:
-    """Each platform has its own header, with seconds to wait or the time to wait for."""
+    """The seconds that the headers ask us to wait, or 0. Each platform has its own header."""
     resets = ("x-rate-limit-reset", "ratelimit-reset", "x-ratelimit-reset") if is_rate_limit else ()
     for value in filter(None, map(headers.get, ("retry-after", *resets))):
         with suppress(ValueError, OverflowError):
@@ -66,6 +59,7 @@ def _asked_wait(headers: Mapping[str, str], is_rate_limit: bool = True) -> float
 
 
 def _seconds_until(value: str) -> float:
+    """Read a number of seconds, a Unix time or a date as the seconds from now."""
     if value.isdigit():
         return int(value) if int(value) < 10**9 else int(value) - time.time()
     return dateutil.parser.parse(value).timestamp() - time.time()

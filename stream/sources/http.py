@@ -17,6 +17,7 @@ SILENCE_S = 30.0
 
 @contextmanager
 def reaching(platform: str) -> Iterator[None]:
+    """Raise Interrupted for any failure of a connection in this block."""
     try:
         yield
     except requests.RequestException as error:
@@ -28,9 +29,14 @@ def reaching(platform: str) -> Iterator[None]:
 
 
 class Api:
-    def __init__(self, platform: str, base_url: str, token: str | None = None) -> None:
+    """Requests to one base address. They raise Interrupted or Refused, unless they succeed."""
+
+    def __init__(
+        self, platform: str, base_url: str, token: str | None = None, timeout_s: float = SILENCE_S
+    ) -> None:
         self.platform = platform
         self.base_url = base_url
+        self.timeout_s = timeout_s
         self.session = requests.Session()
         self.session.headers["User-Agent"] = USER_AGENT
         if token:
@@ -39,7 +45,7 @@ class Api:
     def request(self, method: str, path: str = "", **options: Any) -> requests.Response:
         with reaching(self.platform):
             response = self.session.request(
-                method, self.base_url + path, timeout=SILENCE_S, **options
+                method, self.base_url + path, timeout=self.timeout_s, **options
             )
         if not response.ok:
             response.close()

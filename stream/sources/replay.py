@@ -1,15 +1,15 @@
 """Publishing recorded events to the input topic."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from statistics import median_low
 
 from models.conversation.post import AccountDeletion, Post, Report
 from stream.formats.events import format_event
 from stream.runtime.broker import POSTS_TOPIC, Publisher
+from stream.runtime.clock import SYSTEM_CLOCK, Clock
 
 MAX_REMEMBERED_POSTS = 500_000
 PLAUSIBLE_SPREAD = timedelta(days=365)
@@ -18,13 +18,14 @@ MAX_HEAD_START = timedelta(hours=12)
 
 
 def publish_reports(publisher: Publisher, reports: Iterable[Report]) -> int:
+    """Send the reports to the input topic, and return their number once Kafka has them all."""
     return publisher.publish(
         (POSTS_TOPIC, key, format_event(report)) for key, report in keyed(reports)
     )
 
 
 def keyed(reports: Iterable[Report]) -> Iterator[tuple[str, Report]]:
-    """Any key would do. These keep a conversation in one partition, and so in its order."""
+    """Give each report a Kafka key that keeps its conversation in one partition, in order."""
     roots: dict[tuple[str, str | None], str] = {}
     for report in reports:
         if isinstance(report, AccountDeletion):
@@ -38,12 +39,12 @@ def keyed(reports: Iterable[Report]) -> Iterator[tuple[str, Report]]:
         yield f"{report.platform}/{root}", report
 
 
-def paced(reports: Iterable[Report], speed: float) -> Iterator[Report]:
+def paced(reports: Iterable[Report], speed: float, clock: Clock = SYSTEM_CLOCK) -> Iterator[Report]:
     """Yield reports `speed` times as fast as they happened, with their dates shifted to now."""
-    timetable = schedule(list(reports), speed, datetime.now(UTC))
-    start = time.monotonic()
+    timetable = schedule(list(reports), speed, clock.now())
+    start = clock.monotonic()
     for due_s, report in timetable:
-        time.sleep(max(start + due_s - time.monotonic(), 0))
+        clock.sleep_until(start + due_s)
         yield report
 
 
@@ -53,7 +54,7 @@ def schedule(reports: Sequence[Report], speed: float, now: datetime) -> list[tup
     Delays are kept, because scores depend on them. A delete, which has no date, and a report
     whose date is wildly off go out right after the report before them.
     """
-    dates = [date for report in reports if (date := _date(report))]
+    dates = list(filter(None, map(_date, reports)))
     if not dates:
         return [(0, report) for report in reports]
     middle = median_low(dates)
@@ -64,7 +65,8 @@ def schedule(reports: Sequence[Report], speed: float, now: datetime) -> list[tup
 
     timetable, due_s = [], 0.0
     for report in reports:
-        if (date := _date(report)) in plausible:
+        date = _date(report)
+        if date in plausible:
             due_s = (date - first).total_seconds() / speed
         # A date at either end of the calendar stays there.
         with suppress(OverflowError):

@@ -1,7 +1,6 @@
 """Keeping a source connected."""
 
 import logging
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn, Protocol
@@ -11,7 +10,8 @@ from sqlalchemy.exc import DBAPIError
 from models.errors import RumorwatchError
 from storage.database import transact
 from storage.sources.state import update_source
-from stream.sources.failures import Backoff, Interrupted
+from stream.runtime.clock import Clock
+from stream.sources.failures import Interrupted
 from stream.sources.feed import Feed
 
 log = logging.getLogger(__name__)
@@ -34,18 +34,21 @@ class Source(Protocol):
 
 
 def keep_listening(source: Source) -> NoReturn:
-    """Runs until the platform refuses for good, or until KeyboardInterrupt."""
-    feed, backoff = source.feed, Backoff()
+    """Listen, and connect again after each interruption, with a backoff.
+
+    Raises RumorwatchError when the platform refuses for good, and KeyboardInterrupt on a stop.
+    """
+    feed, clock, n_failures = source.feed, source.feed.clock, 0
     state, detail = "failed", None
     try:
         while True:
-            started = time.monotonic()
+            started = clock.monotonic()
             try:
                 source.listen()
             except Interrupted as failure:
-                if time.monotonic() - started > STABLE_S:
-                    backoff = Backoff()
-                wait_s = backoff.wait_after(failure)
+                was_stable = clock.monotonic() - started > STABLE_S
+                n_failures = 1 if was_stable else n_failures + 1
+                wait_s = failure.wait_s(n_failures)
                 log.warning("Trying again in %.0f s: %s.", wait_s, failure)
                 feed.set_state("waiting", str(failure))
                 feed.wait(wait_s)
@@ -67,20 +70,22 @@ def keep_listening(source: Source) -> NoReturn:
 class Chore:
     """Work between the events of a stream. When it fails it is put off, and the stream stays."""
 
-    def __init__(self, work: Callable[[], None], interval_s: float) -> None:
+    def __init__(self, work: Callable[[], None], interval_s: float, clock: Clock) -> None:
         self.work = work
         self.interval_s = interval_s
+        self.clock = clock
         self.next_time = 0.0
-        self.backoff = Backoff()
+        self.n_failures = 0
 
     def run_if_due(self) -> None:
-        if time.monotonic() < self.next_time:
+        if self.clock.monotonic() < self.next_time:
             return
         wait_s = self.interval_s
         try:
             self.work()
-            self.backoff = Backoff()
+            self.n_failures = 0
         except Interrupted as failure:
-            wait_s = max(wait_s, self.backoff.wait_after(failure))
+            self.n_failures += 1
+            wait_s = max(wait_s, failure.wait_s(self.n_failures))
             log.warning("Putting a request off for %.0f s: %s.", wait_s, failure)
-        self.next_time = time.monotonic() + wait_s
+        self.next_time = self.clock.monotonic() + wait_s

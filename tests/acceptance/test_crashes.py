@@ -20,12 +20,12 @@ def test_a_second_up_in_the_same_home_is_refused(app):
     assert app.status()["ready"]
 
 
-def test_a_publisher_gives_up_on_a_silent_broker_and_then_starts_afresh(app, monkeypatch):
+def test_a_publisher_gives_up_on_a_silent_broker_and_then_starts_afresh(app):
     message, kafka = [(broker.SCORES_TOPIC, "key", b"{}")], app.child("kafka")
     with closing(broker.Publisher(broker.Broker((app.kafka,)))) as publisher:
         publisher.publish(message)
         sender = publisher.producer._sender
-        monkeypatch.setattr(broker, "DELIVERY_TIMEOUT_S", 0.2)
+        patient_s, publisher.timeout_s = publisher.timeout_s, 0.2
         kafka.suspend()
         try:
             with pytest.raises(KafkaTimeoutError):
@@ -33,7 +33,7 @@ def test_a_publisher_gives_up_on_a_silent_broker_and_then_starts_afresh(app, mon
             eventually(lambda: not sender.is_alive(), timeout_s=20)
         finally:
             kafka.resume()
-        monkeypatch.undo()
+        publisher.timeout_s = patient_s
         assert publisher.publish(message) == 1
 
 

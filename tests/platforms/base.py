@@ -7,17 +7,22 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
+from tests.clocks import FastClock
 from tests.servers import serving
 
 TOKEN = "test-token"
+RETRY_AFTER_S = 30
 # What can be put on a stream in place of a message.
 DROP, CLOSE, SILENCE = object(), object(), object()
 
 
 class StandIn:
     keep_alive = b"\r\n"
+    clock_speed = 150
 
     def __init__(self):
+        # Shared with the source under test.
+        self.clock = FastClock(self.clock_speed)
         self.requests = []
         # By a part of the path: the statuses with which to fail its next requests.
         self.failures = {}
@@ -80,7 +85,7 @@ class StandIn:
             content = answer[1] if isinstance(answer[1], bytes) else json.dumps(answer[1]).encode()
             http.send_response(answer[0])
             http.send_header("Content-Type", "text/html" if status else "application/json")
-            http.send_header("Retry-After", "1")
+            http.send_header("Retry-After", str(RETRY_AFTER_S))
             http.send_header("Content-Length", str(len(content)))
             http.end_headers()
             http.wfile.write(content)

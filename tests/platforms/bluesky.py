@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from tests.platforms.base import CLOSE, DROP, StandIn
+from tests.platforms.base import CLOSE, DROP, RETRY_AFTER_S, StandIn
 
 
 def address(event):
@@ -68,7 +68,7 @@ class Bluesky(StandIn):
     def check_handshake(self, connection, request):
         if status := self.failure_for("/subscribe"):
             response = connection.respond(status, "")
-            response.headers["Retry-After"] = "1"
+            response.headers["Retry-After"] = str(RETRY_AFTER_S)
             return response
         return None
 

@@ -2,10 +2,10 @@
 
 import json
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import count
 
-from tests.payloads import X_USER, now
+from tests.payloads import X_USER
 from tests.platforms.base import TOKEN, StandIn
 
 PAGE_SIZE = 10
@@ -20,6 +20,9 @@ def matches(query, post):
 
 
 class X(StandIn):
+    # At this speed, a post takes a second to be searchable.
+    clock_speed = 40
+
     def __init__(self):
         super().__init__()
         self.posts, self.deleted, self.uploaded = {}, set(), []
@@ -27,8 +30,9 @@ class X(StandIn):
         self.rules = [{"id": next(self.rule_ids), "value": '"cats"', "tag": "the user's own"}]
         self.n_billed = 0
 
-    def post(self, *posts):
-        for post in posts:
+    def post(self, *posts, hours_ago=0):
+        created_at = self.clock.now() - timedelta(hours=hours_ago)
+        for post in (post | {"created_at": created_at.isoformat()} for post in posts):
             self.posts[post["id"]] = post
             rules = [rule for rule in self.rules if matches(rule["value"], post)]
             if rules and self.stream:
@@ -59,7 +63,12 @@ class X(StandIn):
         if "/compliance/jobs" in path:
             addresses = {f"{name}_url": f"{self.url}/{name}" for name in ("upload", "download")}
             return 200, {
-                "data": {"id": "1", "status": "complete", "created_at": now(), **addresses}
+                "data": {
+                    "id": "1",
+                    "status": "complete",
+                    "created_at": self.clock.now().isoformat(),
+                    **addresses,
+                }
             }
         post = self.posts.get(path.rpartition("/")[2])
         return 200, self.page(post) if post else {"errors": [{"title": "Not Found Error"}]}
@@ -75,7 +84,7 @@ class X(StandIn):
         if len(query["query"]) > 512 or not 10 <= int(query["max_results"]) <= 100:
             return 400, {}
         start = datetime.fromisoformat(query.get("start_time", "2000-01-01T00:00Z"))
-        end = datetime.fromisoformat(query.get("end_time", now()))
+        end = datetime.fromisoformat(query.get("end_time", self.clock.now().isoformat()))
         found = [
             post
             for post in reversed(self.posts.values())

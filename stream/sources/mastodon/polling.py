@@ -1,8 +1,7 @@
 """Asking for each conversation's replies, edits and deletions, within the server's rate limit."""
 
 import random
-import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from models.conversation.post import Post
@@ -24,8 +23,11 @@ MAX_DESCENDANTS = {False: 60, True: 4096}
 
 
 class Poller:
+    """Asks about each followed conversation, less often the longer it has been quiet."""
+
     def __init__(self, feed: Feed, server: Server, is_streaming: bool) -> None:
         self.feed = feed
+        self.clock = feed.clock
         self.server = server
         self.is_streaming = is_streaming
         # The sources whose edits the open stream would have brought.
@@ -35,14 +37,17 @@ class Poller:
 
     def follow(self, ids: list[str]) -> None:
         if ids:
-            now = datetime.now(UTC)
+            now = self.clock.now()
             self.feed.query(following.follow, dict.fromkeys(ids, now), now + SOONEST)
 
     def poll_due(self) -> None:
+        """Ask about as many of the conversations that are due as the rate limit allows."""
         # A quiet stream calls seldom, so the allowance builds up a little.
-        self.spent_until = max(self.spent_until, time.monotonic() - MAX_BURST * REQUEST_INTERVAL_S)
-        for id, active_at, _ in self.feed.query(following.due_conversations, MAX_BURST):
-            if self.spent_until >= time.monotonic():
+        earliest = self.clock.monotonic() - MAX_BURST * REQUEST_INTERVAL_S
+        self.spent_until = max(self.spent_until, earliest)
+        due = self.feed.query(following.due_conversations, self.clock.now(), MAX_BURST)
+        for id, active_at, _ in due:
+            if self.spent_until >= self.clock.monotonic():
                 return
             try:
                 self.poll(id, active_at)
@@ -50,10 +55,11 @@ class Poller:
                 if isinstance(error, Refused) and error.status == 401:
                     raise
                 reason = f"{self.server.host} would not give the replies to {id}"
-                self.feed.gap(active_at, datetime.now(UTC), reason)
+                self.feed.gap(active_at, self.clock.now(), reason)
                 self._ask_again(id, active_at, soonest=LATEST)
 
     def poll(self, id: str, active_at: datetime) -> None:
+        """Publish what has changed in one conversation, and set when to ask again."""
         context = self._ask(id, "/context")
         if context is None or id not in self.kept_current:
             source = self._ask(id)
@@ -72,7 +78,7 @@ class Poller:
 
     def _take_replies(self, id: str, statuses: list[Any]) -> list[datetime]:
         """Publish what is new among a conversation's replies, and return when they were written."""
-        now, posts = datetime.now(UTC), self.server.read(statuses, root_id=id)
+        now, posts = self.clock.now(), self.server.read(statuses, root_id=id)
         held = set(self.feed.query(following.undeleted_posts, "mastodon", id))
         self.feed.publish([post for post in posts if post.id not in held or post.edited_at])
         if len(statuses) >= MAX_DESCENDANTS[bool(self.server.token)]:
@@ -86,7 +92,7 @@ class Poller:
         return [min(post.created_at, now) for post in posts]
 
     def _ask_again(self, id: str, active_at: datetime, soonest: timedelta) -> None:
-        now = datetime.now(UTC)
+        now = self.clock.now()
         due_at: datetime | None = now + min(max((now - active_at) / 4, soonest), LATEST)
         if now - active_at >= QUIET:
             due_at = None

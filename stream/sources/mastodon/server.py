@@ -16,13 +16,14 @@ from stream.sources.feed import usable
 
 
 class Server:
-    def __init__(self, host: str, url: str, token: str | None) -> None:
+    def __init__(self, host: str, url: str, token: str | None, timeout_s: float) -> None:
         self.host = host
         self.token = token
-        self.api = http.Api(host, url, token)
+        self.api = http.Api(host, url, token, timeout_s)
 
     @contextmanager
     def token_explained(self) -> Iterator[None]:
+        """Turn a refusal for want of a good token into an error that says how to set one."""
         try:
             yield
         except Refused as error:
@@ -36,14 +37,14 @@ class Server:
 
     @contextmanager
     def public_stream(self) -> Iterator[Iterator[list[Any]]]:
-        """The items of each event. A keep-alive gives none."""
+        """Open the public stream. It gives the items of each event, and none for a keep-alive."""
         url = self.api.base_url
         with suppress(Refused, *MALFORMED):
             named = self.api.get("/api/v2/instance")["configuration"]["urls"]["streaming"]
             # The token goes there, so it must be as safe as the server.
             if named.startswith(("wss://", "https://")) or url.startswith("http://"):
                 url = re.sub("^ws", "http", named.rstrip("/"))
-        api = http.Api(self.host, url, self.token)
+        api = http.Api(self.host, url, self.token, self.api.timeout_s)
         with (
             api.request("GET", "/api/v1/streaming/public", stream=True) as response,
             http.reaching(self.host),
@@ -51,7 +52,7 @@ class Server:
             yield _server_sent_items(response.iter_lines(chunk_size=None))
 
     def about_status(self, id: str, part: str = "") -> Any:
-        """A status, or a part such as /context. None if it is gone. The id may be ours."""
+        """Fetch a status, or a part of it such as /context. Return None if it is gone."""
         try:
             return self.api.get(f"/api/v1/statuses/{id.partition('@')[0]}{part}")
         except Refused as error:
@@ -63,7 +64,7 @@ class Server:
             return None
 
     def read(self, items: list[Any], root_id: str | None = None) -> list[Post]:
-        """Public posts only, with ids that say which server they belong to."""
+        """Return the public statuses and the deletions as posts, with ids that name this server."""
 
         def read(item: Any) -> Iterator[Report]:
             is_public = item.get("visibility") == "public" and not item.get("reblog")

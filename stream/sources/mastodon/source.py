@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 from models.conversation.post import Post
 from models.errors import MALFORMED, RumorwatchError
 from stream.formats.platforms.common import utc
+from stream.sources import http
 from stream.sources.failures import Interrupted
 from stream.sources.feed import Feed
 from stream.sources.mastodon import polling
@@ -21,13 +21,24 @@ TIMELINE_INTERVAL_S = 5.0
 
 
 class MastodonSource:
-    def __init__(self, feed: Feed, wanted: Wanted | None, url: str, token: str | None) -> None:
-        """With nothing wanted it only follows conversations, and leaves the timeline alone."""
+    """Publishes the wanted source posts that one server sees, and their replies.
+
+    With nothing wanted it only follows conversations, and leaves the timeline alone.
+    """
+
+    def __init__(
+        self,
+        feed: Feed,
+        wanted: Wanted | None,
+        url: str,
+        token: str | None,
+        timeout_s: float = http.SILENCE_S,
+    ) -> None:
         self.feed = feed
-        self.server = Server(feed.name.partition(":")[2], url, token)
+        self.server = Server(feed.name.partition(":")[2], url, token, timeout_s)
         self.selector = wanted and Selector(wanted, feed.known)
         self.poller = polling.Poller(feed, self.server, is_streaming=bool(token and wanted))
-        self.polling = Chore(self.poller.poll_due, polling.REQUEST_INTERVAL_S)
+        self.polling = Chore(self.poller.poll_due, polling.REQUEST_INTERVAL_S, feed.clock)
 
     def listen(self) -> NoReturn:
         self.poller.kept_current.clear()
@@ -50,13 +61,14 @@ class MastodonSource:
             while top and top["in_reply_to_id"]:
                 context = self.server.about_status(top["id"], "/context")
                 top = context["ancestors"][0] if context and context["ancestors"] else None
-            if not (top and (reports := self.server.read([top]))):
+            reports = self.server.read([top]) if top else []
+            if not reports:
                 raise RumorwatchError(
                     f"{self.server.host} has no such post, or no public source for it."
                 )
             self.feed.publish(reports)
             self.poller.follow([reports[0].id])
-            self.poller.poll(reports[0].id, datetime.now(UTC))
+            self.poller.poll(reports[0].id, self.feed.clock.now())
         return reports[0].id
 
     def close(self) -> None:
@@ -75,10 +87,11 @@ class MastodonSource:
             return
         for _ in range(MAX_PAGES):
             last_id = self.feed.position.get("status_id")
-            self._pass_on(page := self.server.api.get(TIMELINE, limit=PAGE_SIZE, min_id=last_id))
+            page = self.server.api.get(TIMELINE, limit=PAGE_SIZE, min_id=last_id)
+            self._pass_on(page)
             if len(page) < PAGE_SIZE or not last_id:
                 return
-        since, now = utc(self.feed.position["status_time"]), datetime.now(UTC)
+        since, now = utc(self.feed.position["status_time"]), self.feed.clock.now()
         self.feed.gap(since, now, "there was too much of the public timeline to read back")
         self._pass_on(self.server.api.get(TIMELINE, limit=PAGE_SIZE))
 
@@ -97,5 +110,5 @@ class MastodonSource:
 
 
 def _id_order(id: str) -> tuple[int, str]:
-    """Ids sort by time, as numbers."""
+    """A key that sorts ids as numbers, and so by time."""
     return len(id), id

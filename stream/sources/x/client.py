@@ -27,26 +27,30 @@ logging.getLogger("tweepy").setLevel(logging.CRITICAL)
 
 
 class _Adapter(HTTPAdapter):
-    """tweepy has its host built in, and no timeout on most requests."""
+    """Sends tweepy's requests to our base address, with a timeout, and raises our failures."""
 
-    def __init__(self, base_url: str) -> None:
+    def __init__(self, base_url: str, timeout_s: float) -> None:
         super().__init__()
         self.base_url = base_url.rstrip("/")
+        self.timeout_s = timeout_s
 
     def send(self, request: Any, *args: Any, **options: Any) -> requests.Response:
         request.url = self.base_url + request.url.removeprefix(API)
-        options["timeout"] = http.SILENCE_S
+        options["timeout"] = self.timeout_s
         with http.reaching("X"):
             response = super().send(request, *args, **options)
         if response.ok:
             return response
         response.close()
-        if fix := FIXES.get(status := response.status_code):
+        status = response.status_code
+        if fix := FIXES.get(status):
             raise Refused(f"X refused the token (HTTP {status}); {fix}.", status)
         raise failure_for("X", status, response.headers)
 
 
 class _Stream(tweepy.StreamingClient):  # type: ignore[misc]
+    """The filtered stream, for one connection only."""
+
     failure: Exception | None = None
     connected: Callable[[], None] | None
     received: Callable[[bytes], None]
@@ -75,12 +79,14 @@ class _Stream(tweepy.StreamingClient):  # type: ignore[misc]
 
 
 class XClient:
-    def __init__(self, token: str, base_url: str) -> None:
+    """X's API. Its calls raise Interrupted or Refused, unless they succeed."""
+
+    def __init__(self, token: str, base_url: str, timeout_s: float = http.SILENCE_S) -> None:
         self.rest, self.rules = tweepy.Client(token), tweepy.StreamingClient(token)
         self.stream = _Stream(token)
         for client in (self.rest, self.rules, self.stream):
             client.return_type = dict
-            client.session.mount(API, _Adapter(base_url))
+            client.session.mount(API, _Adapter(base_url, timeout_s))
 
     def call(self, method: Callable[..., Any], *args: Any, **parameters: Any) -> dict[str, Any]:
         """Call a method of `rest` or `rules`. A body can fail to come after its headers have."""

@@ -1,20 +1,15 @@
 """Every post read from X comes through here, to be counted against the daily cap."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from models.conversation.post import Post
 from models.errors import RumorwatchError
 from storage.sources import following
-from storage.sources import state as sources
+from storage.sources.state import add_usage
 from stream.formats.platforms import x
 from stream.formats.records import read_value
 from stream.sources.feed import Feed, usable
-
-# How long a post takes to be searchable, and a new rule to work.
-SETTLING = timedelta(seconds=40)
-# A conversation is retired after this long with no post.
-QUIET = timedelta(hours=6)
+from stream.sources.x.queries import SETTLING
 
 
 class CapReached(RumorwatchError):
@@ -29,14 +24,15 @@ class DailyCap:
 
     def spend(self, n_posts: int = 0, needed: int = 1) -> int:
         """Count posts that were read, and return how many more may be today."""
-        left = self.daily_cap - self.feed.query(sources.add_usage, n_posts)
+        left = self.daily_cap - self.feed.query(add_usage, n_posts)
         if left < needed:
             raise CapReached(self.daily_cap)
         return left
 
     def take(self, response: dict[str, Any], follow: bool = True) -> None:
         """Publish a response's posts, even if they are the last that the cap allows."""
-        now, reports = datetime.now(UTC), usable(read_value(response)) if "data" in response else []
+        now = self.feed.clock.now()
+        reports = usable(read_value(response)) if "data" in response else []
         posts = [report for report in reports if isinstance(report, Post) and report.arrived]
         try:
             self.spend(len(x.results(response)))

@@ -2,8 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
+# How long a post takes to be searchable, and a new rule to work.
+SETTLING = timedelta(seconds=40)
+# A conversation is retired after this long with no post.
+QUIET = timedelta(hours=6)
 MAX_RULES = 1000
 MAX_RULE_CHARACTERS = 1024
 MAX_SEARCH_CHARACTERS = 512
@@ -24,6 +29,7 @@ def conversation_queries(ids: Iterable[str], limit: int) -> list[str]:
 
 
 def _any_of(clauses: Iterable[str], suffix: str, limit: int) -> list[str]:
+    """Join the clauses with OR, into as many queries of `limit` characters as they need."""
     groups: list[str] = []
     for clause in clauses:
         if groups and len(f"({groups[-1]} OR {clause}){suffix}") <= limit:

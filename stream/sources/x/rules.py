@@ -1,6 +1,5 @@
 """Keeping our own stream rules in step with what we follow. No other rule is touched."""
 
-from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
@@ -9,9 +8,8 @@ from tweepy import StreamRule
 from models.errors import RumorwatchError
 from storage.sources import following
 from stream.sources.feed import Feed
-from stream.sources.x import daily_cap as intake
 from stream.sources.x.client import XClient
-from stream.sources.x.queries import plan_rules
+from stream.sources.x.queries import QUIET, plan_rules
 
 
 class Rules:
@@ -28,15 +26,17 @@ class Rules:
         self.followed: set[str] = set()
 
     def asked_for(self, message: dict[str, Any]) -> bool:
+        """Whether one of our rules brought this line of the stream."""
         matching = message.get("matching_rules", [])
         return any(r.get("tag") == self.tag or str(r.get("id")) in self.ids for r in matching)
 
     def sync(self, afresh: bool = False) -> None:
-        now = datetime.now(UTC)
-        conversations = self.feed.query(following.active_conversations, now - intake.QUIET)
+        """Add and delete rules at X, if the active conversations have changed or `afresh`."""
+        now = self.feed.clock.now()
+        conversations = self.feed.query(following.active_conversations, now - QUIET)
         if set(conversations) == self.followed and not afresh:
             return
-        self.feed.advance(now=True, tag=self.tag)
+        self.feed.advance(at_once=True, tag=self.tag)
         rules = self._get()
         plan = plan_rules(rules, self.tag, self.terms, conversations)
         if plan.left_out:
@@ -50,7 +50,7 @@ class Rules:
         self.followed = set(conversations)
 
     def clear(self) -> None:
-        """Whoever else connects with this token would be billed for our rules."""
+        """Delete our rules, for which whoever else connects with this token would be billed."""
         if self.ids:
             self._delete(self._get())
 
@@ -62,11 +62,13 @@ class Rules:
             return []
         new = [StreamRule(value, self.tag) for value in values]
         answer = self.client.call(self.client.rules.add_rules, new)
-        if errors := [e for e in answer.get("errors", []) if e.get("title") != "DuplicateRule"]:
+        errors = [e for e in answer.get("errors", []) if e.get("title") != "DuplicateRule"]
+        if errors:
             details = "; ".join(errors[0].get("details", [])) or errors[0].get("title")
             raise RumorwatchError(f"X refused one of our stream rules: {details}.")
         return list(answer.get("data", []))
 
     def _delete(self, rules: list[dict[str, Any]]) -> None:
-        if ours := [rule["id"] for rule in rules if rule.get("tag") == self.tag]:
+        ours = [rule["id"] for rule in rules if rule.get("tag") == self.tag]
+        if ours:
             self.client.call(self.client.rules.delete_rules, ours)

@@ -2,18 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Set
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from storage.sources import following
 from stream.formats.platforms.common import utc
 from stream.sources.failures import Refused
-from stream.sources.x import daily_cap as intake
 from stream.sources.x.client import FIELDS, XClient
-from stream.sources.x.queries import MAX_SEARCH_CHARACTERS, conversation_queries, term_queries
+from stream.sources.x.daily_cap import DailyCap
+from stream.sources.x.queries import (
+    MAX_SEARCH_CHARACTERS,
+    QUIET,
+    SETTLING,
+    conversation_queries,
+    term_queries,
+)
 
 # The parameters of a request.
-Search = dict[str, Any]
+type Search = dict[str, Any]
 
 # Seven days, less the time that a search may wait.
 REACH = timedelta(days=6, hours=23)
@@ -24,10 +30,10 @@ class Searches:
     # X allows 450 in 15 minutes.
     INTERVAL_S = 2.5
 
-    def __init__(self, client: XClient, taker: intake.DailyCap) -> None:
+    def __init__(self, client: XClient, cap: DailyCap) -> None:
         self.client = client
-        self.intake = taker
-        self.feed = taker.feed
+        self.cap = cap
+        self.feed = cap.feed
 
     @property
     def queue(self) -> list[Search]:
@@ -36,15 +42,18 @@ class Searches:
     def make_up_for(self, terms: list[str], since: datetime) -> None:
         """Queue all that the rules would have brought since then."""
         self.note_reach(since, "the stream was down for longer")
-        followed = self.feed.query(following.active_conversations, since - intake.QUIET)
+        followed = self.feed.query(following.active_conversations, since - QUIET)
         queries = term_queries(terms, MAX_SEARCH_CHARACTERS)
         self._enqueue(queries + conversation_queries(followed, MAX_SEARCH_CHARACTERS), since)
 
     def note_reach(self, since: datetime, why: str) -> None:
-        if since < (earliest := datetime.now(UTC) - REACH):
+        """Record a gap if recent search does not reach back to this time."""
+        earliest = self.feed.clock.now() - REACH
+        if since < earliest:
             self.feed.gap(since, earliest, f"X's search reaches back seven days, and {why}")
 
     def read_whole(self, conversation_ids: list[str]) -> None:
+        """Publish every page of these conversations now, ahead of the queue."""
         for query in conversation_queries(conversation_ids, MAX_SEARCH_CHARACTERS):
             search: Search | None = {"query": query}
             while search:
@@ -52,26 +61,29 @@ class Searches:
 
     def step(self, with_rules: Set[str]) -> None:
         """Queue a search for each new conversation, and read one page of the oldest search."""
-        now, ready = datetime.now(UTC), defaultdict(list)
-        for id, active_at, fetched_until in self.feed.query(following.due_conversations, MAX_PAGE):
+        now, ready = self.feed.clock.now(), defaultdict(list)
+        due = self.feed.query(following.due_conversations, now, MAX_PAGE)
+        for id, active_at, fetched_until in due:
             # Until its rule is in force, a search would leave a hole behind it.
-            if id in with_rules or active_at < now - intake.QUIET:
+            if id in with_rules or active_at < now - QUIET:
                 ready[fetched_until].append(id)
         for since, ids in ready.items():
             self._enqueue(conversation_queries(ids, MAX_SEARCH_CHARACTERS), since)
             self.feed.query(following.update_conversations, ids, due_at=None)
-        if (queue := self.queue) and utc(queue[0]["end_time"]) + intake.SETTLING / 2 <= now:
-            self.feed.advance(now=True, searches=[*self._continued(queue[0]), *queue[1:]])
+        queue = self.queue
+        if queue and utc(queue[0]["end_time"]) + SETTLING / 2 <= now:
+            self.feed.advance(at_once=True, searches=[*self._continued(queue[0]), *queue[1:]])
 
     def _enqueue(self, queries: Iterable[str], since: datetime | None) -> None:
-        """With no start, a search goes as far back as X allows."""
-        until = datetime.now(UTC) + intake.SETTLING
+        """Queue a search for each query, from `since` or else from as far back as X allows."""
+        until = self.feed.clock.now() + SETTLING
         since = max(since or until - REACH, until - REACH)
         start, end = (f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in (since, until))
         new = [{"query": query, "start_time": start, "end_time": end} for query in queries]
-        self.feed.advance(now=True, searches=self.queue + new)
+        self.feed.advance(at_once=True, searches=self.queue + new)
 
     def _continued(self, search: Search) -> list[Search]:
+        """Read one page of a search, and return what takes its place in the queue."""
         try:
             rest = self._read_page(search, follow=True)
         except Refused as error:
@@ -83,9 +95,9 @@ class Searches:
 
     def _read_page(self, search: Search, follow: bool) -> Search | None:
         """Publish one page, and return the search for the next."""
-        size = min(self.intake.spend(needed=MIN_PAGE), MAX_PAGE)
+        size = min(self.cap.spend(needed=MIN_PAGE), MAX_PAGE)
         request = search | FIELDS | {"max_results": size}
         page = self.client.call(self.client.rest.search_recent_tweets, **request)
-        self.intake.take(page, follow)
+        self.cap.take(page, follow)
         next_token = page.get("meta", {}).get("next_token")
         return search | {"next_token": next_token} if next_token else None

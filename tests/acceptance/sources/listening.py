@@ -1,16 +1,17 @@
 """Running a source in a thread, and waiting for what it should store."""
 
 import threading
-import time
 from contextlib import closing, contextmanager, suppress
 
 from stream.runtime.broker import Broker, Publisher
 from stream.sources import feed
 from stream.sources.running import keep_listening
 from tests.acceptance.running import App, eventually
-from tests.platforms.base import CLOSE, DROP, SILENCE
+from tests.platforms.base import CLOSE, DROP, RETRY_AFTER_S, SILENCE
 from tests.sql import column, query
 
+# For sockets, in real seconds.
+TIMEOUT_S = 1.5
 # Each stands for a way to lose a connection, and the status, if any, that the next try meets.
 OUTAGES = [(DROP, None), (CLOSE, 429), (SILENCE, 503)]
 
@@ -23,27 +24,24 @@ class StoppableFeed(feed.Feed):
         if self.stopping:
             raise KeyboardInterrupt
 
-    def wait(self, seconds):
-        super().wait(min(seconds, 1))
-
 
 @contextmanager
-def listening(app, name, make_source, stand_in=None):
+def listening(app, name, make_source, stand_in):
     def listen():
         with suppress(KeyboardInterrupt):
             keep_listening(source)
 
     with closing(Publisher(Broker((app.kafka,)))) as publisher:
-        source = make_source(StoppableFeed(name, app.engine, publisher))
-        (thread := threading.Thread(target=listen)).start()
+        source = make_source(StoppableFeed(name, app.engine, publisher, clock=stand_in.clock))
+        thread = threading.Thread(target=listen)
+        thread.start()
         try:
             eventually(lambda: source_status(app, name)[0] == "connected", 20)
             yield source
         finally:
             source.feed.stopping = True
             thread.join()
-            if stand_in:
-                stand_in.stream = None
+            stand_in.stream = None
 
 
 def source_status(app, name):
@@ -76,12 +74,11 @@ def through_outages(stand_in, path, post):
     """Call `post` with the number of each outage, while the source is cut off."""
     for number, (end, refusal) in enumerate(OUTAGES):
         stand_in.failures[path] = [refusal] * bool(refusal)
-        n_connections, started = stand_in.n_connections, time.monotonic()
+        n_connections, started = stand_in.n_connections, stand_in.clock.monotonic()
         stand_in.push(end)
         post(number)
         eventually(lambda n=n_connections: stand_in.n_connections > n, 30)
-        # The stand-ins ask for a second's wait.
-        assert not refusal or time.monotonic() - started >= 1
+        assert not refusal or stand_in.clock.monotonic() - started >= RETRY_AFTER_S
 
 
 def with_settings(app, **settings):

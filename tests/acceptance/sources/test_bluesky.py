@@ -15,6 +15,7 @@ from stream.sources.running import keep_listening
 from stream.sources.selection import having_terms, is_reply
 from tests.acceptance.running import eventually
 from tests.acceptance.sources.listening import (
+    TIMEOUT_S,
     gaps,
     is_stored,
     listening,
@@ -31,13 +32,15 @@ from tests.sql import column
 
 
 def bluesky_source(server, wanted):
-    return lambda feed: bluesky.BlueskySource(feed, wanted, server.jetstream_url, server.url)
+    return lambda feed: bluesky.BlueskySource(
+        feed, wanted, server.jetstream_url, server.url, TIMEOUT_S
+    )
 
 
 def test_bluesky_terms_through_outages_repeats_and_reordering(app):
     with (
         Bluesky().running() as server,
-        listening(app, "bluesky", bluesky_source(server, having_terms(["dam"]))),
+        listening(app, "bluesky", bluesky_source(server, having_terms(["dam"])), server),
     ):
         claim = jetstream("b1", "The dam burst")
         server.emit(jetstream("b2", "early", "b1"), jetstream("c1", "cats"), claim, claim)
@@ -64,7 +67,10 @@ def test_bluesky_terms_through_outages_repeats_and_reordering(app):
 
 
 def test_the_firehose_passes_conversations_with_replies_and_fetches_their_sources(app):
-    with Bluesky().running() as server, listening(app, "bluesky", bluesky_source(server, is_reply)):
+    with (
+        Bluesky().running() as server,
+        listening(app, "bluesky", bluesky_source(server, is_reply), server),
+    ):
         server.know(jetstream("old", "from before"))
         server.failures["getPosts"] = [429, 500]
         server.emit(*(jetstream(f"quiet{i}") for i in range(2000)), jetstream("held", "held"))
@@ -81,7 +87,8 @@ def test_a_position_is_saved_only_once_kafka_has_the_events(app, monkeypatch):
     with Bluesky().running() as server, closing(Publisher(Broker((app.kafka,)))) as publisher:
         server.emit(jetstream("lost", "dam"))
         broken = feed.Feed("bluesky", app.engine, publisher)
-        broken.reach(before := datetime.now(UTC) - timedelta(seconds=5), now=True)
+        before = datetime.now(UTC) - timedelta(seconds=5)
+        broken.reach(before, at_once=True)
         monkeypatch.setattr(publisher, "publish", fail)
         with pytest.raises(MessageSizeTooLargeError):
             keep_listening(bluesky_source(server, having_terms(["dam"]))(broken))
@@ -132,10 +139,10 @@ def test_the_time_that_track_covers_is_read_again_by_the_next_watch(app):
             return feed.Feed("bluesky", app.engine, publisher, is_tracking)
 
         first, second, third = (NOON + timedelta(hours=hours) for hours in range(3))
-        opened(True).reach(first, now=True)
+        opened(True).reach(first, at_once=True)
         assert opened(False).reached == first
-        opened(False).reach(second, now=True)
-        opened(True).reach(third, now=True)
+        opened(False).reach(second, at_once=True)
+        opened(True).reach(third, at_once=True)
         assert (opened(False).reached, opened(True).reached) == (second, third)
 
 

@@ -1,9 +1,10 @@
-import time
+from datetime import UTC, datetime, timedelta
 
 from stream.sources.mastodon import source as mastodon
 from stream.sources.selection import having_terms
 from tests.acceptance.running import eventually
 from tests.acceptance.sources.listening import (
+    TIMEOUT_S,
     gaps,
     is_stored,
     listening,
@@ -19,7 +20,9 @@ from tests.sql import query
 
 
 def mastodon_source(server, token=TOKEN):
-    return lambda feed: mastodon.MastodonSource(feed, having_terms(["dam"]), server.url, token)
+    return lambda feed: mastodon.MastodonSource(
+        feed, having_terms(["dam"]), server.url, token, TIMEOUT_S
+    )
 
 
 def test_mastodon_through_outages_with_edits_deletions_and_private_replies(app):
@@ -56,11 +59,11 @@ def test_mastodon_through_outages_with_edits_deletions_and_private_replies(app):
 def test_mastodon_without_a_token_polls_and_records_what_it_cannot_get(app, monkeypatch):
     monkeypatch.setattr(mastodon, "MAX_PAGES", 1)
     with Mastodon().running() as server:
-        server.post(status("1", "dam"), status("2", "reply", "1"))
         # Once the first reply is deleted, the part that is cut off seems to start later.
-        time.sleep(0.01)
+        earlier = (datetime.now(UTC) - timedelta(seconds=1)).isoformat()
+        server.post(status("1", "dam"), status("2", "reply", "1", created_at=earlier))
         server.post(*(status(str(3 + i), "reply", "1") for i in range(69)))
-        with listening(app, "mastodon:b.test", mastodon_source(server, token=None)):
+        with listening(app, "mastodon:b.test", mastodon_source(server, token=None), server):
             wait_for(app, "1@b.test", ["dam", *["reply"] * 60])
             server.post(status("1", "dam, edited", edited_at=now()))
             server.delete("2")

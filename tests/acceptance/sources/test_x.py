@@ -1,15 +1,14 @@
-import time
-from datetime import UTC, datetime, timedelta
+import math
 
 import pytest
 
 from stream.sources import feed
 from stream.sources.running import keep_listening
-from stream.sources.x import compliance, daily_cap
 from stream.sources.x import source as x
 from stream.sources.x.client import XClient
 from tests.acceptance.running import eventually
 from tests.acceptance.sources.listening import (
+    TIMEOUT_S,
     gaps,
     is_stored,
     listening,
@@ -24,15 +23,16 @@ from tests.platforms.x import X
 from tests.sql import column
 
 
-def x_source(server, terms=("dam",), daily_cap=1000):
-    return lambda feed: x.XSource(feed, list(terms), XClient(TOKEN, server.url), daily_cap)
+def x_source(server, terms=("dam",), daily_cap=1000, max_stall_s=math.inf):
+    client = XClient(TOKEN, server.url, TIMEOUT_S)
+    return lambda feed: x.XSource(feed, list(terms), client, daily_cap, max_stall_s)
 
 
 def follows(server, id):
     return any(f"conversation_id:{id}" in rule["value"] for rule in server.rules)
 
 
-def test_x_through_outages_with_rules_searches_edits_and_deletions(app, monkeypatch):
+def test_x_through_outages_with_rules_searches_edits_and_deletions(app):
     with X().running() as server:
         users_rules = list(server.rules)
         with listening(app, "x", x_source(server), server):
@@ -61,11 +61,11 @@ def test_x_through_outages_with_rules_searches_edits_and_deletions(app, monkeypa
 
         server.post(x_post("160", "while stopped", "100"), x_post("200", "another dam"))
         server.deleted = {"101"}
-        monkeypatch.setattr(compliance, "PERIOD", timedelta(0))
+        server.clock.skip(hours=12)
         with listening(app, "x", x_source(server), server):
             wait_for(app, "100", [*texts, "while stopped"])
             wait_for(app, "200", ["another dam"])
-            monkeypatch.setattr(daily_cap, "QUIET", timedelta(0))
+            server.clock.skip(hours=6)
             eventually(lambda: len(server.rules) == 2, 20)
         assert {token for path, _, token in server.requests if path.endswith("load")} == {None}
         assert {"100", "102"} <= set(server.uploaded)
@@ -100,11 +100,10 @@ def test_tracking_a_reply_on_x_fetches_every_page_of_its_conversation(app):
 
 
 def test_a_tracked_x_conversation_is_paid_for_once_and_a_cut_off_one_is_a_gap(app):
-    earlier = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
     with X().running() as server:
         for id in (500, 600):
             server.post(
-                *(x_post(str(id + i), "old", i and str(id), created_at=earlier) for i in range(30))
+                *(x_post(str(id + i), "old", i and str(id)) for i in range(30)), hours_ago=1
             )
         with listening(app, "x", x_source(server, terms=(), daily_cap=50), server) as source:
             x_source(server)(feed.Feed("x", app.engine, source.feed.publisher)).fetch("500")
@@ -117,16 +116,18 @@ def test_a_tracked_x_conversation_is_paid_for_once_and_a_cut_off_one_is_a_gap(ap
     ]
 
 
-def test_x_makes_up_for_what_it_missed_while_kafka_held_it_up(app, monkeypatch):
-    monkeypatch.setattr(x, "MAX_STALL_S", 1)
-    with X().running() as server, listening(app, "x", x_source(server), server) as source:
+def test_x_makes_up_for_what_it_missed_while_kafka_held_it_up(app):
+    with (
+        X().running() as server,
+        listening(app, "x", x_source(server, max_stall_s=x.MAX_STALL_S), server) as source,
+    ):
         publish = source.feed.publish
 
         def stalling(reports):
             source.feed.publish = publish
             server.push(DROP)
             server.post(x_post("801", "dam, unheard"))
-            time.sleep(3)
+            server.clock.skip(minutes=2)
             publish(reports)
 
         source.feed.publish = stalling

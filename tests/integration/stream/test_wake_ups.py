@@ -15,6 +15,7 @@ from stream.runtime.broker import CHANGED_TOPIC, Broker, create_topics
 from stream.scoring import wake_ups
 from stream.scoring.wake_ups import Share, WakeUps
 from tests.acceptance.running import eventually
+from tests.clocks import SkippingClock
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +72,9 @@ def test_a_busy_scorer_shares_its_partitions_and_takes_on_new_ones(broker):
 
 
 def test_a_scorer_that_cannot_join_gives_up_unless_kafka_is_away(broker, monkeypatch):
-    monkeypatch.setattr(wake_ups, "JOIN_WAIT_S", 0.01)
-    with closing(WakeUps(broker, stall_timeout_s=0.025)) as member:
-        monkeypatch.setattr(member, "_poll", lambda _: time.sleep(0.01) or [])
+    clock = SkippingClock()
+    with closing(WakeUps(broker, stall_timeout_s=12, clock=clock)) as member:
+        monkeypatch.setattr(member, "_poll", lambda _: clock.sleep(1) or [])
         with monkeypatch.context() as outage:
             outage.setattr(Broker, "answers", lambda _: False)
             assert [member.take(may_wait=True) for _ in range(5)] == [[]] * 5

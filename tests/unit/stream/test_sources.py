@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from models.conversation.thread import build_threads
 from models.errors import RumorwatchError
 from stream.sources import selection
-from stream.sources.failures import Backoff, failure_for
+from stream.sources.failures import failure_for
 from stream.sources.links import Link, parse_link
 from stream.sources.selection import Selector, having_terms, is_reply
 from stream.sources.x import queries
@@ -79,11 +79,12 @@ def test_rules_stay_within_xs_limits_and_change_little():
 
 def test_waits_double_up_to_a_limit_and_heed_the_platform():
     def waits(status, headers=None, n=1):
-        backoff = Backoff()
-        return [backoff.wait_after(failure_for("X", status, headers or {})) for _ in range(n)]
+        failure = failure_for("X", status, headers or {})
+        return [failure.wait_s(n_failures) for n_failures in range(1, n + 1)]
 
     assert waits(503, n=8) == [5, 10, 20, 40, 80, 160, 320, 320]
     assert waits(429, n=2) == [60, 120]
+    assert waits(429, {"retry-after": "1"}, n=8) == [1, 2, 4, 8, 16, 32, 64, 64]
     soon = time.time() + 100
     for headers in (
         {"retry-after": "100"},
