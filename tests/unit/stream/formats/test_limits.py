@@ -23,7 +23,7 @@ MAX_BYTES, MAX_CPU_S = 400 * 2**20, 10
 READ = """
 import sys, pathlib
 from models.errors import RumorwatchError
-from stream.inputs import Files
+from stream.formats.inputs import Files
 try:
     print(sum(1 for _ in Files([pathlib.Path(sys.argv[1])]).read(print)), "read")
 except RumorwatchError as error:
