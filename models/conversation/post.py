@@ -5,11 +5,18 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
+# A date further ahead than this says nothing.
+MAX_CLOCK_ERROR = timedelta(days=1)
 RETWEET = re.compile(r"RT @\w+:? ")
+# These keep a deleted post's replies attached, and keep it from coming back. All else goes.
+KEPT_WHEN_DELETED = (
+    *("platform", "id", "parent_id", "root_id", "created_at", "arrived"),
+    *("thread_id", "cuts_cycle", "version", "received_at"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,18 +157,15 @@ def _origin_rank(post: Post) -> tuple[Any, ...]:
 
 
 def _wording_rank(post: Post) -> tuple[Any, ...]:
-    """Sort key for whose text to keep: the newest edit, then the longest, as platforms truncate."""
-    return post.edited_at is not None, post.edited_at or LONG_AGO, len(post.text), post.text
+    """Sort key for whose text to keep: the newest edit, then the longest, as platforms truncate.
+
+    An edit dated far in the future beats the original, but no edit whose date can be believed.
+    """
+    edited_at = post.edited_at
+    is_believable = edited_at is not None and edited_at - datetime.now(UTC) <= MAX_CLOCK_ERROR
+    return is_believable, edited_at is not None, edited_at or LONG_AGO, len(post.text), post.text
 
 
 def _tombstone(post: Post) -> Post:
-    return replace(
-        post,
-        deleted=True,
-        text="",
-        edited_at=None,
-        author_id=None,
-        author=None,
-        lang=None,
-        url=None,
-    )
+    """What is left of a deleted post."""
+    return Post(**{name: getattr(post, name) for name in KEPT_WHEN_DELETED}, deleted=True)

@@ -2,13 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from models.conversation.placement import place
-from models.conversation.post import Post, Report, merge_all
+from models.conversation.post import MAX_CLOCK_ERROR, Post, Report, merge_all
 
-MAX_CLOCK_ERROR = timedelta(days=1)
 MAX_THREAD_POSTS = 200_000
 
 

@@ -13,7 +13,16 @@ from models.conversation.thread import ThreadRef, build_threads
 from storage.database import transact
 from storage.threads.ingest import store_reports
 from storage.upkeep.dead_letters import Record, store_dead_letters
-from tests.builders import chain, conversation, delete, deliveries, edit, post, tangled_reports
+from tests.builders import (
+    NOON,
+    chain,
+    conversation,
+    delete,
+    deliveries,
+    edit,
+    post,
+    tangled_reports,
+)
 from tests.sql import assert_stored_as_from_scratch, column, query
 
 platform_numbers = count()
@@ -34,6 +43,18 @@ def test_any_delivery_stores_the_tree_that_is_built_from_scratch(pipeline, data,
         for thread in build_threads(reports)
         for p in thread.posts.values()
     }
+
+
+def test_an_edit_dated_2099_does_not_freeze_a_post(pipeline):
+    postdated = replace(edit("s", "postdated"), edited_at=NOON.replace(year=2099))
+    for report, text_then in (
+        (post("s", text="original"), "original"),
+        (postdated, "postdated"),
+        (edit("s", "corrected", 5), "corrected"),
+        (postdated, "corrected"),
+    ):
+        pipeline.store(report)
+        assert column(pipeline.engine, "SELECT text FROM analytics.posts") == [text_then]
 
 
 def test_a_chain_5000_deep_arrives_in_shuffled_pieces(pipeline):

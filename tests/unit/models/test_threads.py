@@ -1,3 +1,7 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import permutations
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -95,6 +99,20 @@ def test_a_deleted_post_loses_its_text_and_keeps_its_children():
 def test_the_newest_edit_wins_even_if_it_comes_first():
     [thread] = build_threads([edit("s", "new", 2), edit("s", "older one", 1), post("s")])
     assert thread.source.text == "new"
+
+
+def test_an_edit_dated_far_ahead_yields_to_any_edit_with_a_believable_date():
+    postdated = replace(edit("s", "postdated"), edited_at=datetime.now(UTC) + timedelta(days=9000))
+    # A clock in the wrong time zone is still believed.
+    ahead = replace(edit("s", "ahead"), edited_at=datetime.now(UTC) + timedelta(hours=14))
+    for edits, text in (
+        ([postdated], "postdated"),
+        ([postdated, edit("s", "new"), postdated], "new"),
+        ([postdated, edit("s", "new"), ahead], "ahead"),
+    ):
+        for reports in permutations([post("s", text="the long original"), *edits]):
+            [thread] = build_threads(reports)
+            assert thread.source.text == text
 
 
 def test_an_edit_or_delete_alone_makes_no_thread():
