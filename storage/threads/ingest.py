@@ -12,10 +12,11 @@ from models.conversation.placement import place
 from models.conversation.post import AccountDeletion, Post, Report, merge, merge_all
 from models.conversation.thread import MAX_THREAD_POSTS, ThreadRef
 from models.errors import InvalidRecord
-from storage.bulk import among, each, inserting, on_platform, records_like, write_rows
+from storage.bulk import among, inserting, on_platform, write_rows
 from storage.database import lock, use_indexes
-from storage.schema.tables import POST_COLUMNS, erased_threads, posts, threads
+from storage.schema.tables import POST_COLUMNS, posts, threads
 from storage.threads.deleted_accounts import with_deleted_accounts
+from storage.threads.erased_threads import spread_erasures, with_replies
 from storage.upkeep.dead_letters import wipe_dead_letters
 from storage.upkeep.mentions import mentions_of
 
@@ -78,7 +79,8 @@ def _store_platform(
     before |= dependents
     unplaced = {id: after.get(id, post) for id, post in dependents.items()} | relinked
     after |= {post.id: post for post in place(unplaced, _anchors(connection, platform, unplaced))}
-    after |= _in_erased_threads(connection, platform, after)
+    for id in spread_erasures(connection, platform, after.values()):
+        after[id] = merge(after[id], Post.deletion(platform, id))
 
     changed = [post for id, post in after.items() if post != before.get(id)]
     rescored = {
@@ -121,14 +123,7 @@ def load_posts(connection: Connection, platform: str, ids: Collection[str]) -> d
 
 def _dependents(connection: Connection, platform: str, ids: Collection[str]) -> dict[str, Post]:
     """The other stored posts that lead to these by parents or hints, and so may change thread."""
-    if not ids:
-        return {}
-    found = select(records_like(posts, [{"id": id} for id in ids])).cte(recursive=True)
-    names_it = (posts.c.parent_id == found.c.id) | (posts.c.root_id == found.c.id)
-    found = found.union(
-        each(found, select(posts.c.id).where(on_platform(posts, platform), names_it))
-    )
-    others = set(connection.scalars(select(found))).difference(ids)
+    others = with_replies(connection, platform, ids).difference(ids)
     return load_posts(connection, platform, others) if others else {}
 
 
@@ -136,19 +131,6 @@ def _anchors(connection: Connection, platform: str, unplaced: Mapping[str, Post]
     """The threads of the other stored posts that these name."""
     named = {id for post in unplaced.values() for id in (post.parent_id, post.root_id) if id}
     return threads_of(connection, platform, named - unplaced.keys())
-
-
-def _in_erased_threads(
-    connection: Connection, platform: str, placed: Mapping[str, Post]
-) -> dict[str, Post]:
-    """Those of these posts that are in an erased thread, as deleted posts."""
-    query = select(erased_threads.c.thread_id).where(
-        on_platform(erased_threads, platform),
-        among(erased_threads.c.thread_id, {post.thread_id for post in placed.values()}),
-    )
-    erased = set(connection.scalars(query))
-    doomed = (post for post in placed.values() if post.thread_id in erased)
-    return {post.id: merge(post, Post.deletion(platform, post.id)) for post in doomed}
 
 
 def _raise_versions(

@@ -79,7 +79,7 @@ def _gone(connection: Connection, mentions: Collection[str]) -> set[str]:
     gone: set[str] = set()
     in_erased_thread = (
         erased_threads.c.platform == posts.c.platform,
-        erased_threads.c.thread_id == func.coalesce(posts.c.thread_id, posts.c.id),
+        erased_threads.c.thread_id.in_([posts.c.thread_id, posts.c.id]),
     )
     records: dict[Kind, tuple[Any, ...]] = {
         "post": (posts.c.id, posts.c.deleted),

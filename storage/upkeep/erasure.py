@@ -1,21 +1,21 @@
 """Erasing on request. It is a delete like a platform's, which may also cover a whole thread."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection, func, select
 
 from models.conversation.post import AccountDeletion, Post, Report
 from models.conversation.thread import ThreadRef
 from models.errors import RumorwatchError
-from storage.bulk import on_platform
-from storage.schema.tables import conversations, erased_threads, posts, threads
+from storage.bulk import among, on_platform
+from storage.database import use_indexes
+from storage.schema.tables import conversations, posts, threads
 from storage.threads.attempts import retry_now
+from storage.threads.erased_threads import record_erased, with_replies
 from storage.threads.ingest import load_posts, lock_platform, store_reports
-from storage.upkeep.dead_letters import wipe_dead_letters
-from storage.upkeep.mentions import Mention, mentions_of
-
-COLUMNS = {"post": posts.c.id, "thread": posts.c.thread_id, "author": posts.c.author_id}
+from storage.upkeep.mentions import Kind, Mention
 
 
 def as_stored(connection: Connection, subject: Mention) -> Mention:
@@ -47,7 +47,13 @@ def as_stored(connection: Connection, subject: Mention) -> Mention:
 
 
 def count_erasable(connection: Connection, subject: Mention) -> int:
-    return connection.execute(select(func.count()).where(*_undeleted(subject))).scalar_one()
+    """How many stored posts would lose their text."""
+    kind, platform, id = subject
+    use_indexes(connection)
+    ids = with_replies(connection, platform, [id]) if kind == "thread" else {id}
+    named = among(posts.c.author_id if kind == "author" else posts.c.id, ids)
+    query = select(func.count()).where(named, on_platform(posts, platform), ~posts.c.deleted)
+    return connection.execute(query).scalar_one()
 
 
 def platforms_held(connection: Connection) -> list[str]:
@@ -59,25 +65,35 @@ def erase(connection: Connection, subject: Mention) -> tuple[int, list[ThreadRef
 
     Returns how many posts lost their text, and the threads that a scorer has to finish.
     """
-    kind, platform, id = subject
-    lock_platform(connection, platform)
-    n_posts = count_erasable(connection, subject)
-    reports: list[Report] = [
-        AccountDeletion(platform, id) if kind == "author" else Post.deletion(platform, id)
-    ]
-    members = []
-    if kind == "thread":
-        in_thread = select(posts.c.id).where(posts.c.thread_id == id, on_platform(posts, platform))
-        members = [id, *connection.scalars(in_thread)]
-        reports += [Post.deletion(platform, member) for member in members]
-        erased = insert(erased_threads).values(platform=platform, thread_id=id)
-        connection.execute(erased.on_conflict_do_nothing())
-        followed = conversations.c.id == id, conversations.c.source.startswith(platform)
-        connection.execute(conversations.delete().where(*followed))
+    lock_platform(connection, subject.platform)
+    return count_erasable(connection, subject), erase_all(connection, [subject])
+
+
+def erase_all(connection: Connection, subjects: Collection[Mention]) -> list[ThreadRef]:
+    """Erase all these, and return the threads that a scorer has to finish."""
+    reports: list[Report] = []
+    for platform in sorted({subject.platform for subject in subjects}):
+        lock_platform(connection, platform)
+        ids: dict[Kind, list[str]] = defaultdict(list)
+        for subject in subjects:
+            if subject.platform == platform:
+                ids[subject.kind].append(subject.id)
+        in_threads = _erase_threads(connection, platform, ids["thread"])
+        reports += [Post.deletion(platform, id) for id in in_threads.union(ids["post"])]
+        reports += [AccountDeletion(platform, id) for id in ids["author"]]
     due = store_reports(connection, reports)
     retry_now(connection, due)
-    wipe_dead_letters(connection, mentions_of("thread", platform, members))
-    return n_posts, due
+    return due
+
+
+def _erase_threads(connection: Connection, platform: str, ids: Collection[str]) -> set[str]:
+    """Record these threads as erased and stop following them. Returns the ids of their posts."""
+    use_indexes(connection)
+    members = with_replies(connection, platform, ids)
+    followed = among(conversations.c.id, ids), conversations.c.source.startswith(platform)
+    connection.execute(conversations.delete().where(*followed))
+    record_erased(connection, platform, members)
+    return members
 
 
 def _refuse_later_version(connection: Connection, post: Post) -> None:
@@ -92,8 +108,3 @@ def _refuse_later_version(connection: Connection, post: Post) -> None:
                 f"x/{post.id} is deleted already, or is a later version of the edited post "
                 f"{parent.id}. In that case, erase that id."
             )
-
-
-def _undeleted(subject: Mention) -> list[ColumnElement[bool]]:
-    kind, platform, id = subject
-    return [COLUMNS[kind] == id, on_platform(posts, platform), ~posts.c.deleted]

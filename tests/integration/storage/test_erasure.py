@@ -1,8 +1,11 @@
 import gc
 import json
 from dataclasses import replace
+from itertools import count, permutations
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sqlalchemy import inspect
 
 from models.conversation.post import AccountDeletion, Post
@@ -10,13 +13,25 @@ from storage.alerts.deliveries import route_notices
 from storage.database import transact
 from storage.schema.tables import SCHEMA
 from storage.upkeep.dead_letters import Record, store_dead_letters
+from storage.upkeep.erasure import erase
+from storage.upkeep.mentions import Mention
 from tests import payloads
-from tests.builders import NOON, conversation, delete, disputed, post, recently
+from tests.builders import (
+    NOON,
+    conversation,
+    delete,
+    deliveries,
+    disputed,
+    post,
+    recently,
+    tangled_reports,
+)
 from tests.sql import assert_stored_as_from_scratch, column, query
 
 WORDS = "zebra"
 AUTHOR = "quagga"
 FOLLOWERS = 987654321
+platform_numbers = count()
 
 
 def marked(original):
@@ -41,6 +56,12 @@ def refuse(engine, fields, offset=0):
 def payloads_held(engine):
     return column(
         engine, 'SELECT n_bytes IS NOT NULL FROM analytics.dead_letters ORDER BY "offset"'
+    )
+
+
+def shown(engine, platform):
+    return set(
+        column(engine, "SELECT post_id FROM analytics.posts WHERE platform = :p", p=platform)
     )
 
 
@@ -122,6 +143,48 @@ def test_an_erased_thread_takes_later_replies_too(pipeline, command):
     command("erase", "--platform", "test", "--thread", "s", "--yes")
     pipeline.feed(post("later", "s-1", text=WORDS), post("gap", "s", text=WORDS))
     assert column(pipeline.engine, "SELECT DISTINCT thread_id FROM analytics.posts") == ["t"]
+
+
+def test_erasing_the_thread_of_a_reply_that_is_not_held_ends_the_same_in_any_order(pipeline):
+    links = [("s", None, None), ("r", "s", "s"), ("child", "r", "s"), ("grandchild", "child", None)]
+    for number, order in enumerate(permutations([*links, "erase"])):
+        platform = f"p{number}"
+        pipeline.store(post("sibling", "s", platform=platform))
+        for step in order:
+            if step == "erase":
+                transact(pipeline.engine, erase, Mention("thread", platform, "r"))
+            else:
+                pipeline.store(post(*step, platform=platform))
+        assert shown(pipeline.engine, platform) == {"s", "sibling"}, order
+
+
+@settings(max_examples=100)
+@given(st.data(), tangled_reports())
+def test_an_erased_thread_takes_exactly_the_posts_that_lead_to_it(pipeline, data, reports):
+    platform = f"p{next(platform_numbers)}"
+    posts = {p.id: replace(p, platform=platform) for p in reports if p.arrived}
+    subject = Mention("thread", platform, data.draw(st.sampled_from([*posts, "missing"])))
+    batches = data.draw(deliveries(list(posts.values())))
+    moment = data.draw(st.integers(0, len(batches)))
+    for batch in batches[:moment]:
+        pipeline.store(*batch)
+    transact(pipeline.engine, erase, subject)
+    for batch in batches[moment:]:
+        pipeline.store(*batch)
+
+    gone, replies = {subject.id}, [p for p in posts.values() if not p.is_source]
+    for _ in replies:
+        gone |= {p.id for p in replies if {p.parent_id, p.root_id} & gone}
+    assert shown(pipeline.engine, platform) == posts.keys() - gone
+
+
+def test_a_reply_that_joins_an_erased_thread_takes_its_dead_letters_along(pipeline, command):
+    pipeline.feed(post("s"))
+    refuse(pipeline.engine, {"platform": "test", "id": "cut", "parent_id": "late", "text": ""})
+    command("erase", "--platform", "test", "--thread", "s", "--yes")
+    assert payloads_held(pipeline.engine) == [True]
+    pipeline.store(post("late", "s"))
+    assert payloads_held(pipeline.engine) == [False]
 
 
 def test_erase_asks_first_and_names_a_mistake(pipeline, command):
