@@ -1,6 +1,7 @@
 """The shape of the code: which way imports run, and how full a folder may be."""
 
 import ast
+from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -10,6 +11,7 @@ ROOT = Path(__file__).parents[2]
 # Each may import those after it.
 LAYERS = ["rumorwatch", "stream", "storage", "models"]
 PACKAGES = [*LAYERS, "migrations", "tests"]
+MAX_LOOSE_MODULES = 12
 
 
 def imported_packages(source, package):
@@ -46,3 +48,9 @@ def test_imports_run_one_way(layer):
 
 def test_no_migration_imports_live_code():
     assert imports_from("migrations/versions", {*LAYERS, "tests"}) == []
+
+
+def test_no_folder_has_more_than_a_dozen_loose_modules():
+    modules = (path for package in PACKAGES for path in (ROOT / package).rglob("*.py"))
+    counts = Counter(path.parent for path in modules if path.name != "__init__.py")
+    assert {folder: n for folder, n in counts.items() if n > MAX_LOOSE_MODULES} == {}
