@@ -6,8 +6,9 @@ It holds no SQL, and needs no client tools that match the server.
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,12 @@ from models.errors import RumorwatchError
 from storage.database import lock
 from storage.schema.migrate import current_revision, upgrade
 from storage.schema.tables import SCHEMA
+from storage.upkeep.erasure import erase_all, erasures_in
+from storage.upkeep.later_work import check_nothing_lost, work_in
+from storage.upkeep.mentions import Mention
 
 CONTENTS = "rumorwatch-backup.json"
+ERASURES_PER_BATCH = 5000
 NOT_DATA = {"alembic_version", "workers"}
 SETUP = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL datestyle = ISO"
 SEQUENCES = f"SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = '{SCHEMA}'"
@@ -60,10 +65,37 @@ def holds_data(connection: Connection) -> bool:
     )
 
 
-def restore_backup(connection: Connection, path: Path) -> None:
-    """Replace all that is stored with a backup that has been checked, and upgrade it."""
+def restore_backup(
+    connection: Connection,
+    path: Path,
+    erasures: Collection[Mention] = (),
+    discard_later_work: bool = False,
+) -> None:
+    """Replace all that is stored with a backup that has been checked, and upgrade it.
+
+    Whatever was deleted in the database, or is among `erasures`, stays deleted. Unless told to
+    discard it, this raises `RumorwatchError` if the backup lacks some of the analysts' work, and
+    the caller must then roll back.
+    """
     connection.exec_driver_sql(SETUP)
     lock(connection, "schema")
+    _keep_writers_out(connection)
+    erased = erasures_in(connection).union(erasures)
+    work = work_in(connection) if holds_data(connection) and not discard_later_work else {}
+    _load(connection, path)
+    check_nothing_lost(work, work_in(connection))
+    missing = sorted(erased - erasures_in(connection))
+    for batch in batched(missing, ERASURES_PER_BATCH, strict=False):
+        erase_all(connection, batch)
+
+
+def _keep_writers_out(connection: Connection) -> None:
+    """A verdict or an erasure that came between the check and the load would be lost unseen."""
+    for table in _tables(connection):
+        connection.exec_driver_sql(f"LOCK {SCHEMA}.{table} IN EXCLUSIVE MODE")
+
+
+def _load(connection: Connection, path: Path) -> None:
     with _opened(path) as (archive, revision, sequences):
         # Users' own views depend on ours, and outlast a restore where they can.
         if current_revision(connection) != revision:

@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Table, func, inspect, select
 
 from models.conversation.post import AccountDeletion, Post, Report
 from models.conversation.thread import ThreadRef
 from models.errors import RumorwatchError
-from storage.bulk import among, on_platform
+from storage.bulk import AnySelect, among, on_platform
 from storage.database import use_indexes
-from storage.schema.tables import conversations, posts, threads
+from storage.schema.tables import conversations, deleted_accounts, erased_threads, posts, threads
 from storage.threads.attempts import retry_now
 from storage.threads.erased_threads import record_erased, with_replies
 from storage.threads.ingest import load_posts, lock_platform, store_reports
@@ -58,6 +58,21 @@ def count_erasable(connection: Connection, subject: Mention) -> int:
 
 def platforms_held(connection: Connection) -> list[str]:
     return sorted(connection.scalars(select(threads.c.platform).distinct()))
+
+
+def erasures_in(connection: Connection) -> set[Mention]:
+    """Every post, author and thread that is recorded as deleted, under any revision."""
+    queries: dict[Kind, tuple[Table, AnySelect]] = {
+        "post": (posts, select(posts.c.platform, posts.c.id).where(posts.c.deleted)),
+        "author": (deleted_accounts, select(*deleted_accounts.c["platform", "author_id"])),
+        "thread": (erased_threads, select(*erased_threads.c["platform", "thread_id"])),
+    }
+    return {
+        Mention(kind, platform, id)
+        for kind, (table, query) in queries.items()
+        if inspect(connection).has_table(table.name, table.schema)
+        for platform, id in connection.execute(query)
+    }
 
 
 def erase(connection: Connection, subject: Mention) -> tuple[int, list[ThreadRef]]:

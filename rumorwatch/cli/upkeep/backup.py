@@ -7,6 +7,7 @@ import click
 from rumorwatch.cli.options import PATH, pass_settings
 lazy from models.atomic_write import replacing
 lazy from models.errors import RumorwatchError
+lazy from rumorwatch.services.home import Home
 lazy from rumorwatch.services.servers import database, servers
 lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import counted, tell
@@ -19,7 +20,9 @@ lazy from storage.upkeep.backup import (
     restore_backup,
     write_backup,
 )
+lazy from storage.upkeep.erasure_journal import JOURNAL_FOLDER, read_journal
 lazy from stream.runtime.broker import check_no_workers, rewind_ingest
+lazy from stream.runtime.erasure_topic import published_erasures
 
 
 @click.command()
@@ -46,19 +49,29 @@ def backup(settings: Settings, file: Path) -> None:
 @click.command()
 @click.argument("file", type=PATH)
 @click.option("--replace", is_flag=True, help="Even if the database has data, which is then lost.")
+@click.option(
+    "--discard-later-work",
+    is_flag=True,
+    help="Even if verdicts, labels, merges, mutes or model versions are then lost.",
+)
 @pass_settings
-def restore(settings: Settings, file: Path, replace: bool) -> None:
-    """Load a backup, with the workers stopped. They then read again what Kafka still has."""
+def restore(settings: Settings, file: Path, replace: bool, discard_later_work: bool) -> None:
+    """Load a backup, with the workers stopped. They then read again what Kafka still has.
+
+    What has been erased since the backup stays erased.
+    """
     check_backup(file)
     with servers(settings) as started:
         if not replace and transact(started.engine, holds_data):
             raise RumorwatchError(
                 "The database has data. Restore into an empty one, or give --replace to lose it."
             )
+        erasures = read_journal(Home(settings.home).folder(JOURNAL_FOLDER))
+        erasures |= published_erasures(started.broker)
         with started.broker.admin() as admin, started.engine.begin() as connection:
             check_no_workers(admin)
-            restore_backup(connection, file)
+            restore_backup(connection, file, erasures, discard_later_work)
             # Before the commit, since reading again is harmless and not reading again is not.
             rewind_ingest(admin)
         n_threads = transact(started.engine, count_scored)
-    tell(f"Restored {counted(n_threads, 'thread')}. Repeat any `erase` made since the backup.")
+    tell(f"Restored {counted(n_threads, 'thread')}.")

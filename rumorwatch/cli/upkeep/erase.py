@@ -9,6 +9,8 @@ from rumorwatch.cli.options import pass_settings, yes_option
 lazy from models.conversation.post import Post
 lazy from models.conversation.thread import ThreadRef
 lazy from models.errors import InvalidRecord, RumorwatchError
+lazy from rumorwatch.services.connections import find_broker
+lazy from rumorwatch.services.home import Home
 lazy from rumorwatch.services.servers import database
 lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import confirm, counted, tell
@@ -16,9 +18,11 @@ lazy from storage.database import transact
 lazy from storage.reading.health import live_workers
 lazy from storage.threads.attempts import failed_threads
 lazy from storage.upkeep import erasure
+lazy from storage.upkeep.erasure_journal import JOURNAL_FOLDER, add_to_journal
 lazy from storage.upkeep.mentions import Kind, Mention
 lazy from stream.formats.events import event_from
 lazy from stream.runtime.backlog import wait_for_scorers
+lazy from stream.runtime.erasure_topic import publish_erasure
 
 
 @click.command()
@@ -47,6 +51,7 @@ def erase(settings: Settings, /, platform: str, yes: bool, **named: str | None) 
             n_held = transact(engine, erasure.count_erasable, subject)
             confirm(f"This erases {name} for good, with {counted(n_held, 'post')} held.")
         n_posts, due = transact(engine, erasure.erase, subject)
+        _note_for_restores(settings, subject)
         if n_posts:
             tell(f"Erased {counted(n_posts, 'post')}.")
         else:
@@ -57,6 +62,26 @@ def erase(settings: Settings, /, platform: str, yes: bool, **named: str | None) 
             )
         if due:
             _finish(engine, due)
+
+
+def _note_for_restores(settings: Settings, subject: Mention) -> None:
+    """Note the erasure where it outlasts the database. Each place is tried, whichever fails."""
+    failures = []
+    try:
+        add_to_journal(Home(settings.home).folder(JOURNAL_FOLDER), subject)
+    except OSError as error:
+        failures.append(f"Cannot write in {settings.home}: {error.strerror}.")
+    try:
+        # The embedded broker lives in the home, and would not outlast the journal.
+        if settings.kafka:
+            publish_erasure(find_broker(settings), subject)
+    except RumorwatchError as error:
+        failures.append(str(error))
+    if failures:
+        raise RumorwatchError(
+            "It is erased, but not yet noted for a restore after a loss of the database; "
+            f"run this again. {' '.join(failures)}"
+        )
 
 
 def _finish(engine: Engine, due: list[ThreadRef]) -> None:
