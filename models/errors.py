@@ -19,3 +19,7 @@ def cause_of_malformed(error: Exception) -> str:
 
 class NotFound(RumorwatchError):
     """No post, thread or story has that name."""
+
+
+class Outdated(RumorwatchError):
+    """Someone else has changed it since the user last saw it."""

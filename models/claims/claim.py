@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from models.claims.copies import wording
 from models.conversation.language import is_english
 from models.conversation.post import Post
 from models.conversation.text import without_addresses, words_of
@@ -17,6 +18,8 @@ from models.conversation.text import without_addresses, words_of
 MIN_WORDS = 3
 # The distance between vectors at a cosine of 0.82.
 MAX_REWORDING = 0.6
+# The share of its words that a copy with additions has from its original.
+MIN_COPIED_SHARE = 0.6
 STEM_LETTERS = 5
 ENDING = re.compile(r"(?<=\w{3})(ed|es|e|s|ing)$")
 NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
@@ -50,6 +53,8 @@ class Claim:
     numbers: frozenset[str]
     negated: frozenset[str]
     debunking: frozenset[str]
+    # Shared with its copies. None if it is too short to have any.
+    wording: bytes | None
 
     @classmethod
     def of(cls, text: str, time: datetime, vector: NDArray[np.float32]) -> Self:
@@ -58,7 +63,8 @@ class Claim:
         negated = _stems(" ".join(NEGATED.findall(prose))) - FUNCTION_STEMS
         markers = _stems(" ".join(DEBUNKING.findall(prose) + REASSURING.findall(prose)))
         numbers = frozenset(filter(str.isdigit, stems))
-        return cls(vector, time, stems, numbers, negated, markers - negated | negated & TRUTH_STEMS)
+        debunking = (markers - negated) | (negated & TRUTH_STEMS)
+        return cls(vector, time, stems, numbers, negated, debunking, wording(text))
 
     @property
     def has_denial(self) -> bool:
@@ -67,6 +73,12 @@ class Claim:
     def restates(self, vector: NDArray[np.float32], had_denial: bool) -> bool:
         """Whether an edit has left the claim as it was."""
         return self.has_denial == had_denial and math.dist(self.vector, vector) <= MAX_REWORDING
+
+    def is_padded_copy_of(self, other: Claim) -> bool:
+        """Whether one is the other with a few words or numbers added, as pasters do."""
+        fewer, more = sorted((self.stems - self.numbers, other.stems - other.numbers), key=len)
+        is_mostly_copied = fewer <= more and len(fewer) >= MIN_COPIED_SHARE * len(more)
+        return is_mostly_copied and not self.contradicts(other)
 
     def contradicts(self, other: Claim) -> bool:
         return self._denies(other) != other._denies(self)

@@ -15,7 +15,7 @@ class Grouping:
 @dataclass(frozen=True)
 class StorySettings:
     grouping: Grouping
-    # For each head, the weight of the near verdicts and of the loosely related ones.
+    # For each head, how far a verdict moves its story's figures: the sum of these.
     rumor: Sequence[float]
     veracity: Sequence[float]
 

@@ -1,47 +1,34 @@
-"""What is to be believed of a thread: the verdict, else its story's figures, else its own."""
+"""A thread's story, as the thread's messages and alert rules see it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Set
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import datetime, timedelta
 
-from models.claims.pooling import Array, Member, pool, summed
-from models.claims.settings import StorySettings
+from models.claims.story import Story, StoryThread, assess_story
 from models.conversation.scores import (
     ASSESSMENT_OF,
     VERACITIES,
-    Assessment,
     Point,
     Probabilities,
     Verdict,
-    assess_figures,
 )
-
-# These come from a thread's language and size, and not from its figures.
-UNJUDGED: tuple[Assessment, ...] = ("unsupported_language", "too_early")
 
 
 @dataclass(frozen=True)
 class StoryContext:
-    story_id: int
-    verdict: Verdict | None
-    speaker: Hashable
-    # The story's other threads.
-    others: Sequence[Member]
-    precedents: Array
-    settings: StorySettings
+    story: Story
+    thread: StoryThread
+    suggested_verdict: Verdict | None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.thread.coverage.verdict if self.thread.coverage else None
 
     def pooled(self, own: Probabilities) -> Probabilities:
-        alike, rest = self._others_by_account
-        return pool([*alike, Member(self.speaker, own)], self.precedents, self.settings, rest)
-
-    @cached_property
-    def _others_by_account(self) -> tuple[list[Member], Array]:
-        """This account's threads, and the sums of the rest, once for all of a rescore's points."""
-        alike = [member for member in self.others if member.speaker == self.speaker]
-        return alike, summed(member for member in self.others if member.speaker != self.speaker)
+        return self.story.figures_with(self.thread.key, own)
 
     def believed(self, point: Point) -> Point:
-        """The thread's point with the figures that outrank its own."""
+        """The thread's point with the figures of its verdict or, with none, of its story."""
         if self.verdict:
             figures = _certainty(self.verdict, point.probabilities)
             return point._replace(probabilities=figures, assessment=ASSESSMENT_OF[self.verdict])
@@ -50,12 +37,25 @@ class StoryContext:
             probabilities=figures, assessment=assess_story([point.assessment], figures)
         )
 
+    def metrics(self, window: timedelta, now: datetime) -> dict[str, int]:
+        """What alert rules can ask about the story."""
+        story, coverage = self.story, self.thread.coverage
+        return {
+            "story_threads": len(story.threads),
+            "story_authors": len(story.by_speaker),
+            "story_growth": story.n_new_threads(window, now),
+            "copies": len(story.copies[self.thread.wording]) if self.thread.wording else 1,
+            "comeback": story.comebacks.get(coverage.verdict_id, 0) if coverage else 0,
+        }
 
-def assess_story(threads: Sequence[Assessment], figures: Probabilities) -> Assessment:
-    """A story can be judged once one of its threads can."""
-    if all(assessment in UNJUDGED for assessment in threads):
-        return max(threads, key=UNJUDGED.index)
-    return assess_figures(figures)
+    def subject(self, metrics: Set[str]) -> str:
+        """Names what a rule on these story metrics is about. Threads that share it alert once."""
+        if "comeback" in metrics and self.thread.coverage:
+            return f"verdict/{self.thread.coverage.verdict_id}"
+        if "copies" in metrics and self.thread.wording:
+            first_key = next(iter(self.story.copies[self.thread.wording].values()))
+            return f"copies/{first_key}"
+        return f"story/{self.story.id}"
 
 
 def _certainty(verdict: Verdict, own: Probabilities) -> Probabilities:

@@ -1,4 +1,4 @@
-"""Whether the models can read a claim. They know English only."""
+"""What language a post is in. The models know English only."""
 
 import re
 import unicodedata
@@ -19,16 +19,25 @@ MIN_CHANCE_OF_ENGLISH = 0.002
 
 def is_english(source: Post) -> bool:
     """Whether the claim looks like English, by its language tag, its script and its words."""
-    tag = (source.lang or "und").lower().replace("_", "-").split("-")[0]
     text = without_addresses(source.text)[:500]
     letters = [char for char in unicodedata.normalize("NFKD", text) if char.isalpha()]
-    if tag not in ENGLISH_TAGS or 2 * sum(map(str.isascii, letters)) < len(letters):
+    if _tag(source) not in ENGLISH_TAGS or 2 * sum(map(str.isascii, letters)) < len(letters):
         return False
     words = list(dict.fromkeys(words_of(re.sub(r"#\w+|\d", " ", text))))
     return bool(
         len(words) < MIN_WORDS
         or dict(_identifier().rank(" ".join(words)))["en"] >= MIN_CHANCE_OF_ENGLISH
     )
+
+
+def languages_of(post: Post) -> set[str]:
+    """The language of its tag and the one that its words suggest, as either can be wrong."""
+    identified, _ = _identifier().classify(without_addresses(post.text)[:500])
+    return {_tag(post), identified}
+
+
+def _tag(post: Post) -> str:
+    return (post.lang or "und").lower().replace("_", "-").split("-")[0]
 
 
 @cache

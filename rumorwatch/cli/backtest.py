@@ -16,7 +16,7 @@ lazy from models.conversation.thread import Thread, build_threads
 lazy from models.errors import RumorwatchError
 lazy from rumorwatch.services.connections import connect_database
 lazy from rumorwatch.settings import Settings
-lazy from rumorwatch.terminal.console import BadRecords, Bars, counted, plain
+lazy from rumorwatch.terminal.console import BadRecords, Bars, counted, plain, tell
 lazy from storage.database import snapshot
 lazy from storage.reading.curves import stored_curves
 lazy from stream.alerts.backtest import backtest as find_transitions
@@ -43,6 +43,11 @@ def backtest(
     rules = [known for known in configured if rule in (None, known.name)]
     if not rules:
         raise RumorwatchError(f'There is no rule "{rule}".')
+    for skipped in [known for known in rules if known.story_metrics]:
+        tell(f"Leaving out {skipped.name}, as only the running pipeline forms stories.")
+        rules.remove(skipped)
+    if not rules:
+        raise RumorwatchError("There is no rule left to try.")
     bad_records = BadRecords()
     # Threads by label, and those that fired by (rule, label).
     totals: Counter[str] = Counter()
@@ -95,7 +100,7 @@ def _print_transitions(
             line = {
                 "platform": thread.platform,
                 "thread_id": thread.id,
-                "event_time": point.event_time.isoformat(),
+                "event_time": transition.event_time.isoformat(),
                 "rule": rule,
                 "status": transition.status,
                 "reasons": transition.reasons,
@@ -103,7 +108,7 @@ def _print_transitions(
             }
             bars.print_result(json.dumps(line))
         else:
-            what = f"{point.event_time:%Y-%m-%d %H:%M}  {rule} {transition.status}"
+            what = f"{transition.event_time:%Y-%m-%d %H:%M}  {rule} {transition.status}"
             where = f"{thread.platform}/{thread.id} at post {point.n_posts}"
             bars.print_result(plain(f"{what} on {where}"))
     return {rule for rule, _, _ in transitions}

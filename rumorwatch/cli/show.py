@@ -25,7 +25,7 @@ lazy from storage.reading.reports import (
     story_report,
     thread_report,
 )
-lazy from storage.stories.judgments import living_story
+lazy from storage.stories.naming import living_story
 
 N_LATEST = 20
 

@@ -1,7 +1,7 @@
 """Threads and scores, drawn for the terminal."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -11,17 +11,17 @@ from rich.text import Text
 from models.conversation.post import Post
 from models.conversation.scores import Probabilities
 from rumorwatch.terminal.console import counted, plain, results
+lazy from storage.reading.reports import StoryReport, ThreadReport
+lazy from storage.stories.verdicts import Member
 
-if TYPE_CHECKING:
-    from storage.reading.reports import StoryReport, ThreadReport
-
-Row = Mapping[Any, Any]
+type Row = Mapping[Any, Any]
 
 STANCE_STYLES = {"support": "green", "deny": "red", "query": "yellow", "comment": "dim"}
 PROBABILITY_NAMES = [name.removeprefix("p_") for name in Probabilities._fields]
 MAX_POSTS = 100
 MAX_POINTS = 12
 MAX_INDENT = 12
+MAX_COVERED = 100
 N_HIGHLIGHTED_WORDS = 3
 
 
@@ -47,6 +47,18 @@ def story_view(report: StoryReport) -> Group:
     heading = story_table([report.story] if report.story else [])
     threads = Text("\nThreads", style="bold"), thread_table(report.threads)
     return Group(heading, *_verdict(report.verdict), *threads)
+
+
+def covered_threads(members: Sequence[Member]) -> Group:
+    """The threads that a verdict is for, each with the verdict that it had."""
+    lines = []
+    for member in members[:MAX_COVERED]:
+        had = f"  (was {member.verdict}, by {member.analyst})" if member.verdict else ""
+        name = Text(plain(str(member.ref)), style="bold")
+        lines.append(_one_line(name, plain(f"{had}  {member.text or '(deleted)'}")))
+    if n_more := len(members[MAX_COVERED:]):
+        lines.append(Text(f"... and {n_more:,} more.", style="dim"))
+    return Group(*lines)
 
 
 def point_line(point: Row) -> Text:
@@ -99,6 +111,10 @@ def _score(score: Row) -> Text:
     assessment = Text(score["assessment"].replace("_", " "), style="cyan")
     if verdict := score.get("verdict"):
         assessment = Text(f"verdict: {verdict.replace('_', ' ')}", style="bold magenta")
+    if score.get("edited_since_verdict"):
+        assessment.append(" (edited since)")
+    if suggested := score.get("suggested_verdict"):
+        assessment.append(f" (suggested verdict: {suggested.replace('_', ' ')})", style="magenta")
     size = f"{counted(score['n_posts'], 'post')}  " if "n_posts" in score else ""
     rumor = "if a rumor," if score["p_rumor"] is None else f"rumor {score['p_rumor']:.2f}; if so"
     return Text.assemble(assessment, f"  {size}{rumor} {veracity}")
@@ -106,10 +122,10 @@ def _score(score: Row) -> Text:
 
 def _verdict(verdict: Row | None) -> Iterator[Text]:
     if verdict:
-        scope = "The story" if verdict["story_id"] else "The thread"
+        claim = f'"{verdict["claim"]}"' if verdict["claim"] else "The claim"
         signed = f"by {verdict['analyst']} at {verdict['recorded_at']:%Y-%m-%d %H:%M} UTC"
         reason = f": {verdict['reason']}" if verdict["reason"] else "."
-        yield Text(plain(f"{scope} was judged {verdict['verdict']} {signed}{reason}"))
+        yield Text(plain(f"{claim} was judged {verdict['verdict']} {signed}{reason}"))
 
 
 def _figure(probability: float | None) -> str:

@@ -13,7 +13,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
-from models.errors import NotFound, RumorwatchError
+from models.errors import NotFound, Outdated, RumorwatchError
 from rumorwatch.services.ports import listening
 from rumorwatch.settings import Settings
 from rumorwatch.terminal.console import explain
@@ -22,6 +22,8 @@ from rumorwatch.web.access.address import Address
 from rumorwatch.web.access.guard import Guard
 from rumorwatch.web.templating import STATIC, render
 from stream.runtime.loop import Heartbeat
+
+STATUSES = {DBAPIError: 503, NotFound: 404, Outdated: 409, RumorwatchError: 400}
 
 
 def make_app(settings: Settings, engine: Engine, address: Address) -> FastAPI:
@@ -73,9 +75,7 @@ def _explained(request: Request, error: Exception) -> Response:
         field = [part for part in first["loc"] if isinstance(part, str)][-1]
         status, reason = 422, f"{field}: {first['msg']}."
     else:
-        status = (
-            503 if isinstance(error, DBAPIError) else 404 if isinstance(error, NotFound) else 400
-        )
+        status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
         reason = str(explain(error))
     reason = reason.encode(errors="replace").decode()
     if request.url.path.startswith("/api/"):

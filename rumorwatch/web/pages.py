@@ -38,6 +38,13 @@ def thread(
     return render("thread", thread=thread, layout=layout, pulse=pulse(connection))
 
 
+@router.get("/verdicts")
+def verdicts(
+    connection: Reader, listed: Annotated[responses.Judgments, Depends(api.verdicts_in_force)]
+) -> str:
+    return render("verdicts", listed=listed, pulse=pulse(connection))
+
+
 @router.get("/health")
 def health(request: Request, report: Annotated[dict[str, Any], Depends(api.health)]) -> str:
     with snapshot(request.app.state.engine) as connection:

@@ -13,16 +13,19 @@ from models.conversation.scores import N_EVIDENCE, STANCES
 from models.conversation.speakers import speaker_of
 from models.conversation.thread import Thread, ThreadRef
 from rumorwatch.web import responses
+from rumorwatch.web.wording import why_ranked
 from storage.alerts.records import mutes_in_force
 from storage.reading import desk, reports
-from storage.stories.judgments import living_story
+from storage.stories.moves import last_move
+from storage.stories.naming import living_story
 from storage.threads.changes import posts_of
 
 Layout = Literal["tree", "time"]
 
 STORIES_PER_PAGE = 25
 POSTS_PER_PAGE = 200
-THREADS_BESIDE = 6
+# A verdict's form lists so many threads of a story.
+THREADS_LISTED = 100
 MAX_CHART_POINTS = 300
 
 
@@ -31,14 +34,33 @@ def read_queue(connection: Connection, search: desk.Search, page: int) -> respon
     if not rows and page > 1:
         return read_queue(connection, search, 1)
     paging = _paging(rows[0]["n_matching"] if rows else 0, STORIES_PER_PAGE, page)
-    return responses.Queue.model_validate({"stories": rows, **paging})
+    stories = [{**row, "why": why_ranked(row)} for row in rows]
+    return responses.Queue.model_validate({"stories": stories, **paging})
+
+
+def read_verdicts(connection: Connection, page: int) -> responses.Judgments:
+    rows = reports.latest_verdicts(connection, (page - 1) * STORIES_PER_PAGE, STORIES_PER_PAGE)
+    if not rows and page > 1:
+        return read_verdicts(connection, 1)
+    paging = _paging(rows[0]["n_matching"] if rows else 0, STORIES_PER_PAGE, page)
+    return responses.Judgments.model_validate({"verdicts": rows, **paging})
 
 
 def read_story(connection: Connection, story_id: int, limit: int | None = None) -> responses.Story:
     story_id = living_story(connection, story_id)
     report = reports.story_report(connection, story_id, limit)
-    parts = {"summary": report.story, "judgment": report.verdict, "threads": report.threads}
-    return responses.Story.model_validate({"story_id": story_id, **parts})
+    move = last_move(connection, [story_id])
+    return responses.Story.model_validate(
+        {
+            "story_id": story_id,
+            "summary": report.story,
+            "judgment": report.verdict,
+            "threads": report.threads,
+            "history": report.history,
+            "seen": report.history[0]["verdict_id"] if report.history else 0,
+            "last_move": move and move._asdict(),
+        }
+    )
 
 
 def read_thread(
@@ -48,21 +70,24 @@ def read_thread(
     layout: Layout = "tree",
     page: int | None = 1,
 ) -> responses.ThreadPage:
-    """As it stood after `at` posts, if that is given. With no page, every post is listed."""
+    """A thread's page, as it stood after `at` posts if that is given. No `page` lists all posts."""
     ref = reports.find_thread(connection, name)
     score = reports.thread_score(connection, ref)
     curve = desk.curve_of(connection, ref) if score else []
     posts = _Posts(connection, ref, curve, at)
     evidence = reports.evidence_of(connection, ref, score) if posts.is_whole else []
     story_id = score and score["story_id"]
+    suggested_id = score["suggested_verdict_id"] if score else None
     source = posts.thread.source
     return responses.ThreadPage.model_validate(
         {
             **ref._asdict(),
             "source": source and posts.shown(source),
             "model": score and score["model"],
-            "judgment": reports.verdict_of(connection, score),
-            "story": story_id and read_story(connection, story_id, THREADS_BESIDE),
+            "judgment": reports.verdict_on(connection, ref),
+            "summary": score,
+            "suggestion": reports.verdict_by_id(connection, suggested_id),
+            "story": story_id and read_story(connection, story_id, THREADS_LISTED),
             "n_posts": len(curve),
             "known": curve[:at][-1] if curve else None,
             "chart": _thinned(curve),
@@ -124,7 +149,7 @@ class _Posts:
         return {stance: counts[stance] for stance in STANCES}
 
     def evidence(self, stored: list[str]) -> list[dict[str, Any]]:
-        """For an earlier moment nothing is stored, and attention then decides."""
+        """The stored evidence or, for an earlier moment, the replies with the most attention."""
         heeded = (post.id for post in self.replies if self.attention[post.id])
         ids = (
             stored

@@ -14,7 +14,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from models.conversation.thread import ThreadRef
 from rumorwatch.terminal.console import counted
 from rumorwatch.web import wording
+from rumorwatch.web.reading import THREADS_LISTED
 from rumorwatch.web.responses import ShownPost, ThreadPage
+from storage.stories.verdicts import MAX_CLAIM_CHARACTERS
 from stream.formats.messages import thread_path
 
 STATIC = Path(__file__).parent / "static"
@@ -71,6 +73,8 @@ templates.filters |= {
 }
 templates.globals |= {
     "wording": wording,
+    "THREADS_LISTED": THREADS_LISTED,
+    "MAX_CLAIM_CHARACTERS": MAX_CLAIM_CHARACTERS,
     "with_query": with_query,
     "path_of": lambda thread: thread_path(ThreadRef(thread.platform, thread.thread_id)),
 }

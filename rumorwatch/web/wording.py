@@ -1,6 +1,8 @@
 """Scores and times in plain words."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any
 
 from models.conversation.scores import MIN_CONFIDENCE, Assessment, Stance, Verdict
 from rumorwatch.terminal.console import counted
@@ -35,6 +37,7 @@ WITHHELD = {
     "story": "its story had already been announced",
     "no receiver": "no webhook is set up",
 }
+MANY_FOLLOWERS = 1000
 UNITS = (("year", 31_557_600), ("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -43,6 +46,30 @@ def in_words(figures: Figures) -> str:
     if figures.assessment == "uncertain" and is_rumor:
         return "Probably a rumor; truth unknown"
     return ASSESSMENTS[figures.assessment]
+
+
+def why_ranked(story: Mapping[Any, Any]) -> list[str]:
+    """What can be seen of a story that bears on its place in the queue, the weightiest first."""
+
+    def accounts(name: str, one_does: str, many_do: str) -> str:
+        return f"{counted(story[name], 'account')} {one_does if story[name] == 1 else many_do}"
+
+    is_pasted = story["copies"] > 1
+    reasons = (
+        (
+            story["comeback"],
+            f"back since its verdict, with {counted(story['comeback'], 'account')}",
+        ),
+        (story["edited_since_verdict"], "edited since its verdict"),
+        (story["deny_authors"], accounts("deny_authors", "denies it", "deny it")),
+        (story["query_authors"], accounts("query_authors", "questions it", "question it")),
+        (is_pasted, f"{story['copies']:,} accounts posted the same words"),
+        (story["posters"] > story["copies"], f"{story['posters']:,} accounts posted it"),
+        (story["new_in_last_hour"], f"{story['new_in_last_hour']:,} new in the last hour"),
+        (story["authors"] > story["new_in_last_hour"], f"{story['authors']:,} replied in all"),
+        (story["followers"] >= MANY_FOLLOWERS, f"posted to {story['followers']:,} followers"),
+    )
+    return [words for applies, words in reasons if applies] or ["nobody has reacted yet"]
 
 
 def ago(time: datetime) -> str:

@@ -1,15 +1,15 @@
 """The durable queue of each webhook receiver."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, case, exists, func, literal, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ColumnElement, Connection, Text, case, cast, exists, func, literal, select
+from sqlalchemy.dialects.postgresql import JSON, JSONB, insert
 
-from storage.bulk import write_rows
+from storage.bulk import among
 from storage.database import lock
 from storage.schema.story_tables import claims
 from storage.schema.tables import alerts, deliveries, notices, receivers
@@ -18,7 +18,8 @@ MAX_ALERTS_PER_REQUEST = 10
 # How long a request belongs to the relay that claimed it, which may have been killed since.
 LEASE = timedelta(seconds=20)
 GIVE_UP_AFTER = timedelta(days=3)
-ONE_PAGE_PER_STORY = timedelta(days=1)
+# How long the alerts on a story's later threads wait for each other.
+FOLLOW_UP_WAIT = timedelta(seconds=30)
 GONE = "HTTP 410: the receiver is disabled"
 STRANDED = "no receiver of this name is configured"
 IS_PENDING = deliveries.c.status == "pending"
@@ -37,27 +38,31 @@ def route_notices(connection: Connection, receivers_of: Callable[[str], Iterable
     lock(connection, "notices")
     taken = connection.execute(notices.delete().returning(notices.c.id, notices.c.message))
     for _, message in sorted(taken):
-        alert_id, status = message["alert_id"], message["status"]
+        alert_id, status, wait = message["alert_id"], message["status"], timedelta(0)
         if status == "resolved":
-            names = list(
-                connection.scalars(
-                    select(deliveries.c.receiver).where(deliveries.c.alert_id == alert_id)
-                )
-            )
+            told = select(deliveries.c.receiver).where(deliveries.c.alert_id == alert_id)
+            names = list(connection.scalars(told))
         else:
-            is_repeat = _story_was_paged(connection, message)
-            if not (names := [] if is_repeat else list(receivers_of(message["rule"]))):
-                withheld = "story" if is_repeat else "no receiver"
-                connection.execute(
-                    alerts.update().where(alerts.c.id == alert_id).values(withheld=withheld)
-                )
-        row = {
-            "alert_id": alert_id,
-            "rule": message["rule"],
-            "alert_status": status,
-            "message": message,
-        }
-        write_rows(connection, deliveries, [row | {"receiver": name} for name in names])
+            names = list(receivers_of(message["rule"]))
+            if not names:
+                unheard = alerts.update().where(alerts.c.id == alert_id)
+                connection.execute(unheard.values(withheld="no receiver"))
+            elif first_id := _first_of_story(connection, alert_id):
+                message, wait = message | {"follows_up": first_id}, FOLLOW_UP_WAIT
+        row = {"alert_id": alert_id, "rule": message["rule"], "alert_status": status}
+        for name in names:
+            delivery = deliveries.insert().values(**row, message=message, receiver=name)
+            connection.execute(delivery.values(next_attempt_at=func.now() + wait))
+
+
+def release_follow_ups(connection: Connection, thread_keys: Collection[int]) -> None:
+    """Send these threads' waiting follow-ups at once, as they have left their story."""
+    lock(connection, "notices")
+    theirs = select(alerts.c.id).where(among(alerts.c.thread_key, thread_keys))
+    waiting = deliveries.c.alert_id.in_(theirs), IS_PENDING, deliveries.c.webhook_id.is_(None)
+    unmarked = cast(deliveries.c.message, JSONB).op("-")(literal("follows_up", Text))
+    released = deliveries.update().where(*waiting)
+    connection.execute(released.values(next_attempt_at=func.now(), message=cast(unmarked, JSON)))
 
 
 def flag_stranded(connection: Connection, receiver_names: Iterable[str]) -> None:
@@ -93,7 +98,8 @@ def claim_request(
     webhook_id = connection.scalar(
         retry.order_by(deliveries.c.next_attempt_at, deliveries.c.id).limit(1)
     )
-    if not (webhook_id := webhook_id or _form_group(connection, queue, group_wait)):
+    webhook_id = webhook_id or _form_group(connection, queue, group_wait)
+    if not webhook_id:
         return None
     lease = deliveries.update().where(queue, deliveries.c.webhook_id == webhook_id)
     lease = lease.values(attempts=deliveries.c.attempts + 1, next_attempt_at=func.now() + LEASE)
@@ -145,18 +151,21 @@ def requeue_failed(connection: Connection, receiver: str | None) -> int:
     return connection.execute(fresh).rowcount
 
 
-def _story_was_paged(connection: Connection, message: dict[str, Any]) -> bool:
-    """Whether the receivers have lately heard that this rule is firing in this story."""
-    paged = exists().where(
-        claims.c.story_id == literal(message.get("story_id"), BigInteger),
+def _first_of_story(connection: Connection, alert_id: str) -> str | None:
+    """The first alert of this one's rule and story that was sent and is still firing, if any."""
+    own, own_claim = alerts.alias(), claims.alias()
+    query = select(alerts.c.id).where(
+        own.c.id == alert_id,
+        own_claim.c.thread_key == own.c.thread_key,
+        claims.c.story_id == own_claim.c.story_id,
         alerts.c.thread_key == claims.c.thread_key,
-        alerts.c.rule == message["rule"],
-        deliveries.c.alert_id == alerts.c.id,
-        deliveries.c.queued_at > func.now() - ONE_PAGE_PER_STORY,
-        deliveries.c.status != "failed",
+        alerts.c.rule == own.c.rule,
         alerts.c.resolved_at.is_(None),
+        deliveries.c.alert_id == alerts.c.id,
+        deliveries.c.status != "failed",
     )
-    return bool(connection.scalar(select(paged)))
+    first_id: str | None = connection.scalar(query.order_by(deliveries.c.id).limit(1))
+    return first_id
 
 
 def _form_group(
@@ -176,11 +185,16 @@ def _form_group(
         queue, deliveries.c.webhook_id.is_(None), ~is_held_back
     )
     waiting = waiting.order_by(deliveries.c.id)
-    ripe = waiting.where(deliveries.c.queued_at <= func.now() - group_wait)
-    if not (oldest := connection.execute(ripe.limit(1)).first()):
+    ripe = waiting.where(
+        deliveries.c.queued_at <= func.now() - group_wait,
+        deliveries.c.next_attempt_at <= func.now(),
+    )
+    oldest = connection.execute(ripe.limit(1)).first()
+    if not oldest:
         return None
     group = waiting.where(deliveries.c.rule == oldest.rule).limit(MAX_ALERTS_PER_REQUEST)
-    ids, webhook_id = connection.scalars(group).all(), f"msg_{uuid4().hex}"
+    ids = connection.scalars(group).all()
+    webhook_id = f"msg_{uuid4().hex}"
     connection.execute(
         deliveries.update().where(deliveries.c.id.in_(ids)).values(webhook_id=webhook_id)
     )

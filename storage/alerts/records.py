@@ -1,16 +1,17 @@
 """Recording alerts, queuing their notices for the webhooks, and mutes."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from models.conversation.thread import ThreadRef
-from storage.bulk import among
 from storage.schema.tables import alerts, mutes, notices, threads
+from storage.threads.changes import rescore_again
 
+MAX_SILENT_AT_ONCE = 200
 IS_IN_FORCE = mutes.c.until.is_(None) | (mutes.c.until > func.now())
 
 
@@ -19,6 +20,14 @@ class AlertChange(NamedTuple):
     message: dict[str, Any]
     # Why the webhooks are not to hear of it.
     withheld: str | None
+    # What it is about, if that is more than its thread.
+    subject: str | None
+
+
+class RaisedAlert(NamedTuple):
+    fired_at: datetime
+    is_firing: bool
+    was_withheld: bool
 
 
 class Mute(NamedTuple):
@@ -45,6 +54,7 @@ def store_alert_change(connection: Connection, thread_key: int, change: AlertCha
             metrics=message["metrics"],
             denial_ids=[denial["post_id"] for denial in message["denials"]],
             withheld=change.withheld,
+            subject=change.subject,
         )
         # It is there already if it was withheld and is now released.
         connection.execute(
@@ -61,16 +71,29 @@ def store_alert_change(connection: Connection, thread_key: int, change: AlertCha
         connection.execute(notices.insert().values(message=message))
 
 
-def reconsider_withheld(connection: Connection, thread_keys: Collection[int]) -> None:
-    """An alert that was withheld for its story is offered again when its rule next holds."""
-    withheld = select(alerts.c.thread_key, alerts.c.rule).where(
-        among(alerts.c.thread_key, thread_keys),
-        alerts.c.withheld == "story",
+def alerts_on(connection: Connection, rule: str, subject: str) -> list[RaisedAlert]:
+    query = select(
+        alerts.c.fired_at,
         alerts.c.resolved_at.is_(None),
+        func.coalesce(alerts.c.withheld.in_(["old", "muted"]), False),
     )
-    for key, rule in connection.execute(withheld).all():
-        state = func.jsonb_set(threads.c.alert_state, [rule, "withheld"], '"story"', False)
-        connection.execute(threads.update().where(threads.c.key == key).values(alert_state=state))
+    rows = connection.execute(query.where(alerts.c.subject == subject, alerts.c.rule == rule))
+    return [RaisedAlert(*row) for row in rows]
+
+
+def rescore_silent(
+    connection: Connection, silences: Mapping[str, timedelta], otherwise: timedelta
+) -> None:
+    """Make the threads due whose alerts should resolve, given each rule's period of silence."""
+    silence = case(dict(silences), value=alerts.c.rule, else_=otherwise)
+    silent = select(threads.c.key).where(
+        alerts.c.resolved_at.is_(None),
+        threads.c.key == alerts.c.thread_key,
+        threads.c.due_since.is_(None),
+        threads.c.event_time < func.now() - silence,
+    )
+    if keys := connection.scalars(silent.limit(MAX_SILENT_AT_ONCE)).all():
+        rescore_again(connection, keys)
 
 
 def has_fired(connection: Connection, rule: str) -> bool:

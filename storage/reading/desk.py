@@ -14,28 +14,45 @@ Show = Literal["open", "disputed", "alerting", "judged", "all"]
 Order = Literal["need", "latest", "largest"]
 
 SPARKLINE_POINTS = 24
-# A story of one thread is judged when that thread is.
-VERDICT = "coalesce(shared.verdict, CASE WHEN s.n_threads = 1 THEN own.verdict END)"
 IS_ALERTING = """s.id IN (
     SELECT story_id FROM rumorwatch.alerts JOIN rumorwatch.claims USING (thread_key)
     WHERE resolved_at IS NULL
 )"""
+# Only analysts' verdicts decide what is open.
 FILTERS: dict[Show, str] = {
-    "open": f"{VERDICT} IS NULL AND s.assessment <> 'not_rumor'",
+    "open": "(s.n_open > 0 OR s.comeback > 0)",
     "disputed": "s.deny_authors >= 2 AND s.deny_authors >= 0.15 * s.authors",
     "alerting": IS_ALERTING,
-    "judged": f"{VERDICT} IS NOT NULL",
+    "judged": "s.n_judged > 0",
     "all": "true",
 }
-HOURS_QUIET = "greatest(extract(epoch FROM now() - s.event_time) / 3600, 0)"
+HOURS_QUIET = "greatest(extract(epoch FROM now() - s.event_time)::float / 3600, 0)"
+DISPUTE = "(s.deny_authors + s.query_authors / 2.0)"
+# The stored growth is that of the hour before the story's last post, which may be long ago.
+NEW_IN_LAST_HOUR = """(
+    SELECT count(*) FROM rumorwatch.claims c
+    JOIN rumorwatch.threads t ON t.key = c.thread_key, LATERAL (
+        SELECT FROM rumorwatch.curve point
+        JOIN rumorwatch.posts p ON (p.id, p.platform) = (point.post_id, t.platform)
+        WHERE point.thread_key = t.key AND point.post_id <> t.thread_id
+        GROUP BY p.author_id, CASE WHEN p.author_id IS NULL THEN p.id END
+        HAVING min(point.event_time) > now() - interval '1 hour'
+    ) newcomer
+    WHERE c.story_id = s.id AND t.event_time > now() - interval '1 hour'
+)"""
 ORDERS: dict[Order, str] = {
-    # Likely a rumor, times its reach, its dispute and its growth, fading as it goes quiet.
+    # What people do with it, fading as it goes quiet. The model moves it by a tenth at most.
     "need": f"""
-        coalesce(s.p_rumor, 1) * (s.assessment <> 'unsupported_language')::int
-        * ln(2 + s.authors)
-        * (1 + 4.0 * (s.deny_authors + s.query_authors / 2.0) / (s.authors + 5))
-        * (1 + ln(1 + s.growth / (1 + {HOURS_QUIET}::float) ^ 2))
-        / sqrt(1 + {HOURS_QUIET}::float / 24)
+        (
+            1 + 0.5 * ln(1 + s.authors) + 0.25 * log(1 + s.followers / 1000.0)
+            + 2 * ln(1 + {DISPUTE}) * (0.5 + {DISPUTE} / (s.authors + 5))
+            + 0.7 * ln(1 + s.growth / (1 + {HOURS_QUIET}) ^ 2)
+            + 0.5 * ln(greatest(s.posters, 1)) + 2 * ln(greatest(s.copies, 1))
+            + 3 * (s.comeback > 0)::int
+        )
+        * CASE WHEN s.assessment = 'unsupported_language' THEN 1
+               ELSE 0.9 + 0.2 * coalesce(s.p_rumor, 0.5) END
+        / sqrt(1 + {HOURS_QUIET} / 24)
     """,
     "latest": "s.event_time",
     "largest": "s.n_posts",
@@ -57,22 +74,19 @@ class Search:
 
 
 def queue(connection: Connection, search: Search, start: int, limit: int) -> Sequence[RowMapping]:
-    """Each row also has `n_matching`, the length of the whole queue."""
+    """One page of the stories that match, each with `n_matching`, the number of them all."""
     escaped = str.maketrans({mark: f"\\{mark}" for mark in "\\%_"})
     patterns = [f"%{word.translate(escaped)}%" for word in storable(search.words).split()]
     query = f"""
         WITH page AS (
-            SELECT s.*, {VERDICT} AS verdict, count(*) OVER () AS n_matching,
-                   {ORDERS[search.order]} AS rank
+            SELECT s.id, s.lead_key, count(*) OVER () AS n_matching, {ORDERS[search.order]} AS rank
             FROM rumorwatch.stories s
-            LEFT JOIN rumorwatch.verdicts shared ON shared.story_id = s.id AND shared.is_current
-            LEFT JOIN rumorwatch.verdicts own ON own.thread_key = s.lead_key AND own.is_current
             WHERE s.lead_key IS NOT NULL AND s.merged_into IS NULL AND {FILTERS[search.show]}
               AND {MATCHES if patterns else "true"}
             ORDER BY rank DESC, s.id OFFSET :start LIMIT :limit
         )
-        SELECT s.*, s.id AS story_id, t.platform, t.thread_id, source.text AS claim,
-               {IS_ALERTING} AS is_alerting,
+        SELECT story.*, s.n_matching, {IS_ALERTING} AS is_alerting,
+               {NEW_IN_LAST_HOUR} AS new_in_last_hour,
                ARRAY(
                    SELECT coalesce(c.p_rumor, 1) FROM rumorwatch.curve c
                    WHERE c.thread_key = t.key AND c.n_posts <= t.n_posts
@@ -81,14 +95,14 @@ def queue(connection: Connection, search: Search, start: int, limit: int) -> Seq
                ) AS sparkline
         FROM page s
         JOIN rumorwatch.threads t ON t.key = s.lead_key
-        JOIN rumorwatch.posts source ON (source.id, source.platform) = (t.thread_id, t.platform)
+        CROSS JOIN LATERAL (SELECT * FROM analytics.stories WHERE story_id = s.id OFFSET 0) story
         ORDER BY rank DESC, s.id
     """
     return rows_of(connection, query, patterns=patterns, start=start, limit=limit)
 
 
 def curve_of(connection: Connection, ref: ThreadRef) -> Sequence[RowMapping]:
-    """Numbered by its posts' order, which the stored numbers lag while a long one is mended."""
+    """A thread's curve, numbered afresh, as the stored numbers lag while a long one is mended."""
     query = f"""
         SELECT post_id, event_time, assessment, p_rumor, p_true, p_false, p_unverified,
                row_number() OVER (ORDER BY post_id <> thread_id, created_at, post_id COLLATE "C")
@@ -103,7 +117,7 @@ def curve_of(connection: Connection, ref: ThreadRef) -> Sequence[RowMapping]:
 
 
 def readings_of(connection: Connection, ref: ThreadRef) -> dict[str, RowMapping]:
-    """By post id."""
+    """Each post's stance and share of the attention, by post id."""
     query = f"SELECT post_id, stance, model_stance, attention FROM analytics.posts {IN_THREAD}"
     return {row["post_id"]: row for row in rows_of(connection, query, **ref._asdict())}
 

@@ -12,6 +12,14 @@ from models.conversation.thread import Thread, ThreadRef
 from models.errors import NotFound, RumorwatchError
 from storage.threads.changes import posts_of
 
+N_IN_HISTORY = 50
+VERDICTS = """
+    SELECT v.*, (
+        SELECT count(*) FROM rumorwatch.verdict_threads c
+        WHERE c.verdict_id = v.verdict_id AND (c.is_current OR NOT v.is_current)
+    ) AS n_threads
+    FROM analytics.verdicts v
+"""
 IN_THREAD = "WHERE platform = :platform AND thread_id = :thread_id"
 
 
@@ -32,6 +40,8 @@ class StoryReport:
     story: RowMapping | None
     verdict: RowMapping | None
     threads: Sequence[RowMapping]
+    # Every verdict and withdrawal on any of its threads, the newest first.
+    history: Sequence[RowMapping]
 
 
 def story_number(name: str) -> int | None:
@@ -80,7 +90,11 @@ def story_report(connection: Connection, story_id: int, limit: int | None = None
 
     story = next(iter(rows("stories")), None)
     threads = rows("threads", "ORDER BY n_posts DESC, thread_id LIMIT :limit")
-    return StoryReport(story, verdict_of(connection, story), threads)
+    history = verdict_history(connection, story_id)
+    # A verdict outlives the story's posts.
+    verdict = None if story else next((row for row in history if row["is_current"]), None)
+    verdict = verdict or verdict_by_id(connection, story["verdict_id"] if story else None)
+    return StoryReport(story, verdict, threads, history)
 
 
 def points_after(connection: Connection, ref: ThreadRef, seq: int) -> Sequence[RowMapping]:
@@ -101,7 +115,7 @@ def thread_report(connection: Connection, ref: ThreadRef) -> ThreadReport:
     return ThreadReport(
         thread=Thread(*ref, posts_of(connection, ref)),
         score=score,
-        verdict=verdict_of(connection, score),
+        verdict=verdict_on(connection, ref),
         stances={row["post_id"]: row["stance"] for row in stances},
         trajectory=rows(f"SELECT * FROM analytics.trajectory {IN_THREAD} ORDER BY seq"),
         evidence=evidence_of(connection, ref, score),
@@ -136,14 +150,61 @@ def texts_of(connection: Connection, platform: str, ids: list[str]) -> dict[str,
 
 
 def troubled_deliveries(connection: Connection) -> Sequence[RowMapping]:
-    """Those that were given up, and those that are being tried again."""
+    """The deliveries that were given up or are being tried again."""
     query = "SELECT * FROM analytics.deliveries WHERE last_error IS NOT NULL"
     return rows_of(connection, f"{query} ORDER BY receiver, queued_at")
 
 
-def verdict_of(connection: Connection, judged: RowMapping | None) -> RowMapping | None:
-    query = "SELECT * FROM analytics.verdicts WHERE verdict_id = :id"
-    return next(iter(rows_of(connection, query, id=judged and judged["verdict_id"])), None)
+def verdict_by_id(connection: Connection, verdict_id: int | None) -> RowMapping | None:
+    rows = rows_of(connection, f"{VERDICTS} WHERE verdict_id = :id", id=verdict_id)
+    return next(iter(rows), None)
+
+
+def verdict_on(connection: Connection, ref: ThreadRef) -> RowMapping | None:
+    """The verdict in force on a thread, also one whose source has been deleted."""
+    covering = f"SELECT verdict_id FROM analytics.verdict_threads {IN_THREAD} AND is_current"
+    rows = rows_of(connection, f"{VERDICTS} WHERE verdict_id = ({covering})", **ref._asdict())
+    return next(iter(rows), None)
+
+
+def suggestion_for(connection: Connection, name: str) -> RowMapping:
+    """The verdict that is suggested for the thread with this post."""
+    score = thread_score(connection, find_thread(connection, name))
+    suggested = verdict_by_id(connection, score["suggested_verdict_id"] if score else None)
+    if not suggested:
+        raise RumorwatchError(f"No verdict is suggested for {name}.")
+    return suggested
+
+
+def verdict_history(connection: Connection, story_id: int) -> Sequence[RowMapping]:
+    query = f"""
+        {VERDICTS} WHERE verdict_id IN (
+            SELECT verdict_id FROM rumorwatch.verdict_threads
+            JOIN rumorwatch.claims c USING (thread_key) WHERE c.story_id = :id
+        ) ORDER BY verdict_id DESC LIMIT {N_IN_HISTORY}
+    """
+    return rows_of(connection, query, id=story_id)
+
+
+def latest_verdicts(connection: Connection, start: int, limit: int) -> Sequence[RowMapping]:
+    """The verdicts in force, each with one of its threads and with `n_matching`, their number."""
+    query = f"""
+        SELECT v.*, lead.*
+        FROM (
+            SELECT *, count(*) OVER () AS n_matching FROM ({VERDICTS} WHERE is_current) v
+            ORDER BY verdict_id DESC OFFSET :start LIMIT :limit
+        ) v
+        LEFT JOIN LATERAL (
+            SELECT t.platform || '/' || t.thread_id AS thread, nullif(p.text, '') AS post_text
+            FROM rumorwatch.verdict_threads c
+            JOIN rumorwatch.threads t ON t.key = c.thread_key
+            JOIN rumorwatch.posts p ON (p.id, p.platform) = (t.thread_id, t.platform)
+            WHERE c.verdict_id = v.verdict_id AND c.is_current
+            ORDER BY p.deleted, NOT c.is_lead, t.key LIMIT 1
+        ) lead ON true
+        ORDER BY v.verdict_id DESC
+    """
+    return rows_of(connection, query, start=start, limit=limit)
 
 
 def rows_of(connection: Connection, query: str, **parameters: Any) -> Sequence[RowMapping]:

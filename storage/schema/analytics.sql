@@ -11,21 +11,26 @@ SELECT t.platform, t.thread_id, t.n_posts, t.assessment,
        c.story_id, s.assessment AS story_assessment,
        s.p_rumor AS story_p_rumor, s.p_true AS story_p_true, s.p_false AS story_p_false,
        s.p_unverified AS story_p_unverified,
-       coalesce(own.verdict, shared.verdict) AS verdict, coalesce(own.id, shared.id) AS verdict_id
+       v.verdict, v.id AS verdict_id,
+       suggested.verdict AS suggested_verdict, suggested.id AS suggested_verdict_id,
+       v.id IS NOT NULL AND covered.edited_at IS DISTINCT FROM source.edited_at AS edited_since_verdict
 FROM rumorwatch.threads t
 JOIN rumorwatch.posts source ON (source.id, source.platform) = (t.thread_id, t.platform)
 LEFT JOIN rumorwatch.claims c ON c.thread_key = t.key
 LEFT JOIN rumorwatch.stories s ON s.id = c.story_id
-LEFT JOIN rumorwatch.verdicts own ON own.thread_key = t.key AND own.is_current
-LEFT JOIN rumorwatch.verdicts shared ON shared.story_id = c.story_id AND shared.is_current
+LEFT JOIN rumorwatch.verdict_threads covered ON covered.thread_key = t.key AND covered.is_current
+LEFT JOIN rumorwatch.verdicts v ON v.id = covered.verdict_id
+LEFT JOIN rumorwatch.rejections r ON (r.thread_key, r.verdict_id) = (t.key, s.verdict_id)
+LEFT JOIN rumorwatch.verdicts suggested
+       ON suggested.id = s.verdict_id AND v.id IS NULL AND r.verdict_id IS NULL
 WHERE t.assessment IS NOT NULL AND NOT source.deleted;
 
 CREATE OR REPLACE VIEW analytics.posts AS
 SELECT p.platform, p.thread_id, p.id AS post_id,
        CASE WHEN p.root_id IS DISTINCT FROM p.id AND NOT p.cuts_cycle THEN p.parent_id END AS parent_id,
-       p.author_id, p.created_at, p.text, coalesce(l.stance, c.stance) AS stance,
+       p.author_id, p.created_at, p.text, coalesce(l.stance, c.model_stance, c.stance) AS stance,
        (c.salience / t.total_salience)::real AS attention,
-       p.edited_at, p.lang, p.url, p.author, c.stance AS model_stance
+       p.edited_at, p.lang, p.url, p.author, coalesce(c.model_stance, c.stance) AS model_stance
 FROM rumorwatch.posts p
 LEFT JOIN rumorwatch.threads t USING (thread_id, platform)
 LEFT JOIN rumorwatch.curve c ON (c.thread_key, c.post_id) = (t.key, p.id)
@@ -42,7 +47,8 @@ JOIN rumorwatch.threads t ON t.key = p.thread_key;
 
 CREATE OR REPLACE VIEW analytics.curve AS
 SELECT t.platform, t.thread_id, c.n_posts AS seq, c.post_id, c.n_posts, c.event_time, c.scored_at,
-       c.model, c.p_rumor, c.p_true, c.p_false, c.p_unverified, c.assessment, c.stance
+       c.model, c.p_rumor, c.p_true, c.p_false, c.p_unverified, c.assessment, c.stance,
+       coalesce(c.model_stance, c.stance) AS model_stance
 FROM rumorwatch.curve c
 JOIN rumorwatch.threads t ON t.key = c.thread_key;
 
@@ -79,19 +85,31 @@ FROM rumorwatch.deliveries;
 
 CREATE OR REPLACE VIEW analytics.stories AS
 SELECT s.id AS story_id, s.n_threads, s.n_posts, s.assessment,
-       s.p_rumor, s.p_true, s.p_false, s.p_unverified, v.verdict, v.id AS verdict_id,
-       t.platform, t.thread_id, source.text AS claim, s.event_time
+       s.p_rumor, s.p_true, s.p_false, s.p_unverified, lead.verdict, lead.verdict_id,
+       lead.platform, lead.thread_id, lead.claim, s.event_time,
+       lead.suggested_verdict, lead.suggested_verdict_id, lead.edited_since_verdict,
+       s.n_judged, s.n_open > 0 OR s.comeback > 0 AS needs_check, s.comeback,
+       s.posters, s.copies, s.followers, s.authors, s.growth,
+       s.support_authors, s.deny_authors, s.query_authors, s.comment_authors
 FROM rumorwatch.stories s
 JOIN rumorwatch.threads t ON t.key = s.lead_key
-JOIN rumorwatch.posts source ON (source.id, source.platform) = (t.thread_id, t.platform)
-LEFT JOIN rumorwatch.verdicts v ON v.story_id = s.id AND v.is_current
+JOIN analytics.threads lead USING (thread_id, platform)
 WHERE s.merged_into IS NULL;
 
+-- U+FFFC stands where a deleted post was quoted.
 CREATE OR REPLACE VIEW analytics.verdicts AS
-SELECT v.id AS verdict_id, t.platform, t.thread_id, v.story_id, v.verdict,
-       v.analyst, v.reason, v.recorded_at, v.is_current
+SELECT v.id AS verdict_id, t.platform, t.thread_id, v.story_id, v.verdict, v.analyst,
+       regexp_replace(worded.reason, '\uFFFC+', '[deleted]', 'g') AS reason,
+       v.recorded_at, v.is_current,
+       regexp_replace(worded.claim, '\uFFFC+', '[deleted]', 'g') AS claim, v.confirms_id
 FROM rumorwatch.verdicts v
+JOIN rumorwatch.verdicts worded ON worded.id = coalesce(v.confirms_id, v.id)
 LEFT JOIN rumorwatch.threads t ON t.key = v.thread_key;
+
+CREATE OR REPLACE VIEW analytics.verdict_threads AS
+SELECT covered.verdict_id, t.platform, t.thread_id, covered.is_current, covered.is_copy
+FROM rumorwatch.verdict_threads covered
+JOIN rumorwatch.threads t ON t.key = covered.thread_key;
 
 CREATE OR REPLACE VIEW analytics.labels AS
 SELECT l.id AS label_id, l.platform, l.post_id, l.stance, l.analyst, l.reason, l.recorded_at,

@@ -8,22 +8,24 @@ from sqlalchemy import (
     Column,
     Identity,
     Index,
+    Integer,
     LargeBinary,
     Table,
     Text,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, REAL
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, REAL
 
 from models.conversation.scores import Probabilities
 from storage.schema.tables import CROWD_COLUMNS, Timestamp, counter, key, metadata, required
 
-# One row per thread whose source stands. The story and vector are null until it has been placed.
+# One row per thread whose source stands. A judged thread keeps its row, without the vector, once
+# its source is deleted, so that a repost joins the same story.
 claims = Table(
     "claims",
     metadata,
     key("thread_key", BigInteger),
-    Column("story_id", BigInteger),
+    required("story_id", BigInteger),
     Column("vector", LargeBinary),
     # The version of the source post that the vector is of.
     Column("source_version", BigInteger),
@@ -31,6 +33,10 @@ claims = Table(
     Column("seq", BigInteger, Identity()),
     # Its text is gone once it is edited, and an edit that adds "not" barely moves the vector.
     required("has_denial", Boolean, server_default="false"),
+    # As models.claims.copies makes them.
+    Column("fingerprint", LargeBinary),
+    Column("wording", LargeBinary),
+    Index("claims_by_wording", "wording", "seq"),
     Index("claims_by_story", "story_id"),
     Index("claims_in_order", "seq"),
 )
@@ -40,7 +46,7 @@ stories = Table(
     metadata,
     key("id", BigInteger, Identity()),
     Column("merged_into", BigInteger),
-    # The rest follows from its threads. The lead is the one with the most posts.
+    # The rest follows from its threads. Of those that need a check, the largest is the lead.
     Column("lead_key", BigInteger),
     counter("n_threads"),
     counter("n_posts"),
@@ -48,8 +54,34 @@ stories = Table(
     Column("event_time", Timestamp),
     Column("assessment", Text),
     *(Column(name, REAL) for name in Probabilities._fields),
-    # As models.claims.pooling counts them.
-    Column("precedents", ARRAY(REAL)),
+    # Threads with no verdict, or edited since; and threads with one.
+    counter("n_open"),
+    counter("n_judged"),
+    # Accounts that posted it, the most that posted one wording, and their followers together.
+    counter("posters"),
+    counter("copies"),
+    counter("followers"),
+    # Accounts gained since a verdict, once that amounts to a comeback.
+    counter("comeback"),
+    # The latest verdict in force on one of its threads, which is suggested for the others.
+    Column("verdict_id", BigInteger),
+)
+
+# Each merge or split, with what it takes to undo it. The arrays have an entry per moved thread.
+story_moves = Table(
+    "story_moves",
+    metadata,
+    key("id", BigInteger, Identity()),
+    required("kind", Text),
+    required("into_id", BigInteger),
+    required("thread_keys", ARRAY(BigInteger)),
+    required("from_ids", ARRAY(BigInteger)),
+    # Pairs of a story's id and its merged_into before the move.
+    required("was_merged_into", JSONB),
+    # Pairs of a verdict's id and the key of a thread that the move took from it.
+    required("uncovered", JSONB),
+    required("recorded_at", Timestamp, server_default=text("now()")),
+    Column("undone_at", Timestamp),
 )
 
 # Stories whose figures are out of date. A queue, so that writers need not lock the story.
@@ -58,7 +90,6 @@ story_changes = Table(
     metadata,
     key("id", BigInteger, Identity()),
     required("story_id", BigInteger),
-    required("cause", Text),
     required("queued_at", Timestamp, server_default=text("now()")),
 )
 
@@ -77,7 +108,8 @@ def _one_current(name: str, *columns: str) -> Index:
     return Index(name, *columns, unique=True, postgresql_where=text("is_current"))
 
 
-# Each is on a thread or on a story.
+# Each was recorded on a thread or on a story. verdict_threads says which threads it covers, and it
+# is current while it covers any.
 verdicts = Table(
     "verdicts",
     metadata,
@@ -86,8 +118,53 @@ verdicts = Table(
     Column("story_id", BigInteger),
     Column("verdict", Text),
     *_signature(),
-    _one_current("verdicts_on_threads", "thread_key"),
-    _one_current("verdicts_on_stories", "story_id"),
+    # In the analyst's words.
+    Column("claim", Text),
+    # The earlier verdict that this one confirms, and whose claim and reason it shows.
+    Column("confirms_id", BigInteger),
+    # As models.claims.story.Coverage describes them.
+    required("active_at", Timestamp),
+    counter("surge"),
+)
+
+verdict_threads = Table(
+    "verdict_threads",
+    metadata,
+    key("verdict_id", BigInteger),
+    key("thread_key", BigInteger),
+    required("is_current", Boolean),
+    # The thread that the analyst named, or else the largest. A split leaves the verdict with it.
+    required("is_lead", Boolean),
+    required("is_copy", Boolean),
+    # Of the source as it was judged. The fingerprint outlives the post, to catch a repost.
+    Column("fingerprint", LargeBinary),
+    Column("edited_at", Timestamp),
+    counter("authors_then"),
+    _one_current("one_verdict_per_thread", "thread_key"),
+    Index("verdicts_by_thread", "thread_key", "verdict_id"),
+    Index("verdicts_by_fingerprint", "fingerprint", "verdict_id"),
+)
+
+# Where a verdict's claim or reason quotes a post, so that the quotation can go with the post.
+verdict_quotes = Table(
+    "verdict_quotes",
+    metadata,
+    key("post_id", Text),
+    key("platform", Text),
+    key("verdict_id", BigInteger),
+    key("field", Text),
+    key("start", Integer),
+    required("stop", Integer),
+)
+
+# An analyst has said that this verdict is not about this thread's claim.
+rejections = Table(
+    "rejections",
+    metadata,
+    key("thread_key", BigInteger),
+    key("verdict_id", BigInteger),
+    required("analyst", Text),
+    required("recorded_at", Timestamp, server_default=text("now()")),
 )
 
 labels = Table(

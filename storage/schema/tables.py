@@ -101,6 +101,8 @@ threads = Table(
     # Ingest raises these. shrunk_version is the last at which a post left for another thread.
     counter("version"),
     counter("shrunk_version"),
+    # The last version at which an analyst labelled one of its posts.
+    counter("labelled_version"),
     # Its rows in `posts`, and when one last changed.
     counter("n_held"),
     required("changed_at", Timestamp, server_default=text("now()")),
@@ -149,6 +151,8 @@ curve = Table(
     key("post_id", Text),
     *score_columns(),
     required("stance", Text),
+    # Set only where `stance` is an analyst's label.
+    Column("model_stance", Text),
     required("salience", REAL),
     Index("curve_by_time", "event_time"),
     Index("curve_denials", "thread_key", "event_time", postgresql_where=text("stance = 'deny'")),
@@ -212,8 +216,12 @@ alerts = Table(
     required("reasons", ARRAY(Text)),
     required("metrics", JSONB),
     required("denial_ids", ARRAY(Text)),
-    # Why it was kept from the webhooks: 'old', 'muted', 'verdict', 'story' or 'no receiver'.
+    # Why it was kept from the webhooks: 'old', 'muted' or 'no receiver'.
     Column("withheld", Text),
+    # For a rule on stories alone: the story, the copies or the verdict that it is about.
+    Column("subject", Text),
+    Index("alerts_by_subject", "subject", postgresql_where=text("subject IS NOT NULL")),
+    Index("alerts_firing", "thread_key", postgresql_where=text("resolved_at IS NULL")),
     Index("alerts_by_thread", "thread_key"),
 )
 

@@ -1,33 +1,37 @@
 """Threads' claims, and the story that each belongs to."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
+from sqlalchemy import Connection, exists, select
 from sqlalchemy.dialects.postgresql import insert
 
 from models.claims.claim import Claim
-from models.claims.grouping import MAX_INDEXED
-from models.claims.pooling import N_CLAIMS_WEIGHED, Judged
-from models.conversation.post import Post
-from storage.bulk import AnySelect, among, each, records_like
+from models.claims.grouping import MAX_INDEXED, Placed
+from storage.bulk import among, each, records_like
 from storage.database import lock
-from storage.schema.story_tables import claims, stories, verdicts
-from storage.schema.tables import POST_COLUMNS, posts, threads
+from storage.schema.story_tables import claims, stories, verdict_threads
+from storage.schema.tables import posts, threads
 
-Vector = NDArray[np.float32]
+type Vector = NDArray[np.float32]
 
-# Only so many of the latest verdicts reach other stories.
-MAX_PRECEDENTS = 2000
 IS_SOURCE = (posts.c.id == threads.c.thread_id) & (posts.c.platform == threads.c.platform)
 WITH_SOURCES = claims.join(threads, threads.c.key == claims.c.thread_key).join(posts, IS_SOURCE)
+IS_COVERED = (verdict_threads.c.thread_key == claims.c.thread_key) & verdict_threads.c.is_current
 
 
-class Placed(NamedTuple):
+class Placement(NamedTuple):
+    """What is stored of a thread's claim, but for its vector."""
+
     story_id: int
-    claim: Claim
+    # None once the source is deleted.
+    source_version: int | None
+    has_denial: bool
+    fingerprint: bytes | None
+    wording: bytes | None
+    is_judged: bool
 
 
 def lock_stories(connection: Connection) -> None:
@@ -35,23 +39,18 @@ def lock_stories(connection: Connection) -> None:
     lock(connection, "stories")
 
 
-def placements(connection: Connection, keys: Collection[int]) -> dict[int, Row[*tuple[Any, ...]]]:
-    query = select(*claims.c["thread_key", "story_id", "source_version", "has_denial"])
+def placements(connection: Connection, keys: Collection[int]) -> dict[int, Placement]:
+    query = select(
+        claims.c.thread_key, *claims.c[Placement._fields[:-1]], exists().where(IS_COVERED)
+    )
     rows = connection.execute(query.where(among(claims.c.thread_key, keys)))
-    return {row.thread_key: row for row in rows}
+    return {key: Placement(*placement) for key, *placement in rows}
 
 
 def source_versions(connection: Connection, keys: Collection[int]) -> dict[int, int]:
-    """Of those of these threads whose source stands."""
+    """The version of each of these threads' sources, unless it is deleted."""
     query = select(threads.c.key, posts.c.version).join_from(threads, posts, IS_SOURCE)
     return dict(connection.execute(query.where(among(threads.c.key, keys), ~posts.c.deleted)).all())
-
-
-def unplaced_sources(connection: Connection, limit: int) -> dict[int, Post]:
-    """Of threads that were scored before there were stories."""
-    query = select(*POST_COLUMNS, claims.c.thread_key).select_from(WITH_SOURCES)
-    query = query.where(claims.c.story_id.is_(None), ~posts.c.deleted).order_by(claims.c.seq)
-    return {row.thread_key: Post(*row[:-1]) for row in connection.execute(query.limit(limit))}
 
 
 def vectors_after(connection: Connection, seq: int) -> list[tuple[int, int, Vector]]:
@@ -64,52 +63,43 @@ def vectors_after(connection: Connection, seq: int) -> list[tuple[int, int, Vect
 
 
 def latest_keys(connection: Connection) -> list[int]:
-    """Of the threads whose claims a scorer may have indexed."""
-    query = select(claims.c.thread_key).order_by(claims.c.seq.desc()).limit(MAX_INDEXED)
-    return list(connection.scalars(query))
+    """The keys of the threads whose claims a scorer may still have in its index."""
+    query = select(claims.c.thread_key).where(claims.c.vector.is_not(None))
+    return list(connection.scalars(query.order_by(claims.c.seq.desc()).limit(MAX_INDEXED)))
 
 
 def placed_claims(
-    connection: Connection, keys: Collection[int], known: dict[int, Claim] | None = None
+    connection: Connection, keys: Collection[int], known: dict[int, Claim]
 ) -> dict[int, Placed]:
-    """`known` holds claims by their `seq`, and gains those that it lacked."""
-    known = {} if known is None else known
-    query = select(*claims.c["thread_key", "story_id", "seq"]).select_from(WITH_SOURCES)
-    rows = connection.execute(query.where(among(claims.c.thread_key, keys), ~posts.c.deleted)).all()
-    if missing := [key for key, _, seq in rows if seq not in known]:
-        found = connection.execute(_select_claims().where(among(claims.c.thread_key, missing)))
-        known |= {row.seq: _claim(row) for row in found}
-    return {key: Placed(story_id, known[seq]) for key, story_id, seq in rows if seq in known}
+    """These threads' claims and stories. `known` caches claims by `seq`, and gains the new ones."""
+    has_claim = claims.c.vector.is_not(None), ~posts.c.deleted
+    places = select(*claims.c["thread_key", "story_id", "seq", "wording"]).select_from(WITH_SOURCES)
+    rows = connection.execute(places.where(among(claims.c.thread_key, keys), *has_claim)).all()
+    if missing := [row.thread_key for row in rows if row.seq not in known]:
+        parts = select(*claims.c["seq", "vector"], *posts.c["text", "created_at"])
+        parts = parts.select_from(WITH_SOURCES).where(among(claims.c.thread_key, missing))
+        for seq, vector, text, created_at in connection.execute(parts.where(*has_claim)):
+            known[seq] = Claim.of(text, created_at, _vector(vector))
+    return {
+        key: Placed(story_id, known[seq], wording)
+        for key, story_id, seq, wording in rows
+        if seq in known
+    }
 
 
-def latest_claims(connection: Connection, story_ids: Collection[int]) -> list[Placed]:
-    """Those by which each story is compared with verdicts."""
-    wanted = records_like(stories, [{"id": id} for id in story_ids])
-    query = _select_claims().where(claims.c.story_id == wanted.c.id)
-    query = query.order_by(posts.c.created_at.desc()).limit(N_CLAIMS_WEIGHED)
-    return [Placed(row.story_id, _claim(row)) for row in connection.execute(each(wanted, query))]
+def stories_by_wording(connection: Connection, wordings: Collection[bytes]) -> dict[bytes, int]:
+    """For each of these wordings that has been seen, the story of its latest copy."""
+    if not wordings:
+        return {}
+    wanted = records_like(claims, [{"wording": as_json(wording)} for wording in wordings])
+    latest = select(claims.c.wording, claims.c.story_id).where(claims.c.wording == wanted.c.wording)
+    rows = connection.execute(each(wanted, latest.order_by(claims.c.seq.desc()).limit(1)))
+    return {bytes(wording): story_id for wording, story_id in rows}
 
 
-def judged_claims(connection: Connection, known: dict[int, Claim]) -> list[Judged]:
-    """A verdict on a story counts once, by the claim of its lead thread."""
-    key: ColumnElement[int] = func.coalesce(verdicts.c.thread_key, stories.c.lead_key)
-    judged = select(key.label("key"), verdicts.c.verdict).outerjoin_from(
-        verdicts, stories, stories.c.id == verdicts.c.story_id
-    )
-    latest = judged.where(verdicts.c.is_current).order_by(verdicts.c.id.desc())
-    rows = connection.execute(latest.limit(MAX_PRECEDENTS)).all()
-    placed = placed_claims(connection, {row.key for row in rows}, known) if rows else {}
-    return [Judged(placed[key].claim, verdict) for key, verdict in rows if key in placed]
-
-
-def vectors_of_judged(connection: Connection, story_ids: Collection[int]) -> list[Vector]:
-    """Of the threads in these stories by which a verdict reaches others, or once did."""
-    leads = select(stories.c.lead_key).where(
-        among(stories.c.id, story_ids), stories.c.id.in_(select(verdicts.c.story_id))
-    )
-    was_judged = claims.c.thread_key.in_(select(verdicts.c.thread_key).union(leads))
-    query = select(claims.c.vector).where(among(claims.c.story_id, story_ids), was_judged)
-    return [_vector(stored) for stored in connection.scalars(query)]
+def as_json(digest: bytes | None) -> str | None:
+    """Bytes as Postgres reads them from JSON."""
+    return None if digest is None else f"\\x{digest.hex()}"
 
 
 def new_story(connection: Connection) -> int:
@@ -117,47 +107,38 @@ def new_story(connection: Connection) -> int:
     return story_id
 
 
-def place_claims(connection: Connection, placed: Sequence[tuple[int, int, Placed]]) -> None:
-    """Each is a thread's key, the version of its source, and its place."""
-    statement = insert(claims)
-    changed: dict[str, Any] = {
-        name: statement.excluded[name]
-        for name in ("story_id", "source_version", "vector", "has_denial", "seq")
-    }
-    rows = [
+def store_claims(connection: Connection, rows: Sequence[tuple[int, int, bytes, Placed]]) -> None:
+    """Store, for each thread's key, the version and fingerprint of its source, and its place."""
+    values = [
         {
             "thread_key": key,
             "source_version": version,
             "story_id": story_id,
             "has_denial": claim.has_denial,
             "vector": claim.vector.astype(np.float16).tobytes(),
+            "fingerprint": fingerprint,
+            "wording": wording,
         }
-        for key, version, (story_id, claim) in placed
+        for key, version, fingerprint, (story_id, claim, wording) in rows
     ]
-    if rows:
-        connection.execute(statement.on_conflict_do_update(claims.primary_key, set_=changed), rows)
+    if values:
+        statement = insert(claims)
+        changed = {name: statement.excluded[name] for name in (*values[0], "seq")}
+        upsert = statement.on_conflict_do_update(claims.primary_key, set_=changed)
+        connection.execute(upsert, values)
 
 
 def drop_claims(connection: Connection, keys: Collection[int]) -> None:
-    connection.execute(claims.delete().where(among(claims.c.thread_key, keys)))
+    """Forget these threads' claims. A judged thread keeps its story and wording, for a repost."""
+    these = among(claims.c.thread_key, keys)
+    connection.execute(claims.delete().where(these, ~exists().where(IS_COVERED)))
+    blank = dict.fromkeys(("vector", "source_version", "fingerprint"))
+    connection.execute(claims.update().where(these).values(**blank, has_denial=False))
 
 
-def end_verdicts(connection: Connection, keys: Collection[int], story_ids: Collection[int]) -> None:
-    """On these threads, whose claims are gone, and on any of these stories that is left empty."""
-    is_empty = ~exists().where(claims.c.story_id == verdicts.c.story_id)
-    gone = among(verdicts.c.thread_key, keys) | (among(verdicts.c.story_id, story_ids) & is_empty)
-    connection.execute(
-        verdicts.update().where(verdicts.c.is_current, gone).values(is_current=False)
-    )
-
-
-def _select_claims() -> AnySelect:
-    query = select(*claims.c["seq", "story_id", "vector"], *posts.c["text", "created_at"])
-    return query.select_from(WITH_SOURCES).where(claims.c.vector.is_not(None), ~posts.c.deleted)
-
-
-def _claim(row: Row[*tuple[Any, ...]]) -> Claim:
-    return Claim.of(row.text, row.created_at, _vector(row.vector))
+def keys_of(connection: Connection, story_ids: Collection[int]) -> list[int]:
+    query = select(claims.c.thread_key).where(among(claims.c.story_id, story_ids))
+    return list(connection.scalars(query))
 
 
 def _vector(stored: bytes) -> Vector:

@@ -1,102 +1,149 @@
-"""Stories' threads and figures, and the queue of those that are out of date."""
+"""Stories' threads and figures, and the queue of the stories whose figures are out of date."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any
 
-import numpy as np
-from sqlalchemy import Connection, exists, select
-from sqlalchemy.dialects.postgresql import array
+from sqlalchemy import Connection, Row, exists, func, select
 
-from models.claims.pooling import NO_PRECEDENTS, Array, Member
-from models.conversation.scores import Assessment, Probabilities, Verdict
+from models.claims.settings import StorySettings
+from models.claims.story import (
+    GROWTH_WINDOW,
+    Coverage,
+    Story,
+    StoryThread,
+    ThreadScore,
+    assess_story,
+)
+from models.conversation.scores import Probabilities
 from models.conversation.speakers import speaker
 from storage.bulk import among, write_rows
-from storage.schema.story_tables import claims, stories, story_changes, verdicts
+from storage.schema.story_tables import claims, stories, story_changes, verdict_threads, verdicts
 from storage.schema.tables import CROWD_COLUMNS, posts, threads
-from storage.stories.claims import WITH_SOURCES
+from storage.stories.claims import IS_COVERED, WITH_SOURCES
+from storage.threads.changes import rescore_again
 
-# A thread was rescored; threads came or went; or a verdict did, which other stories must hear of.
-Cause = Literal["score", "members", "verdict"]
+CHANGES_PER_TRANSACTION = 5000
+# More than any account has, and little enough to be summed.
+MAX_FOLLOWERS = 10**10
+WITH_VERDICTS = WITH_SOURCES.outerjoin(verdict_threads, IS_COVERED).outerjoin(
+    verdicts, verdicts.c.id == verdict_threads.c.verdict_id
+)
+STORY_THREADS = select(
+    *claims.c["story_id", "wording"],
+    *threads.c[
+        "key", "n_posts", "event_time", "assessment", *Probabilities._fields, *CROWD_COLUMNS
+    ],
+    *posts.c["id", "author_id"],
+    posts.c.author["followers"].label("followers"),
+    func.least(posts.c.created_at, posts.c.received_at).label("posted_at"),
+    *verdict_threads.c["verdict_id", "is_copy", "authors_then"],
+    verdict_threads.c.edited_at.is_distinct_from(posts.c.edited_at).label("is_edited"),
+    *verdicts.c["verdict", "active_at", "surge"],
+).select_from(WITH_VERDICTS)
 
 
-class StoryThread(NamedTuple):
-    key: int
-    n_posts: int
-    event_time: datetime
-    assessment: Assessment
-    member: Member
-    crowd: Sequence[int]
-
-
-def queue_changes(connection: Connection, story_ids: Iterable[int | None], cause: Cause) -> None:
-    rows = [{"story_id": id, "cause": cause} for id in set(story_ids) if id]
-    write_rows(connection, story_changes, rows)
+def queue_changes(connection: Connection, story_ids: Iterable[int]) -> None:
+    """Have a scorer refresh these stories."""
+    write_rows(connection, story_changes, [{"story_id": id} for id in set(story_ids)])
 
 
 def has_changes(connection: Connection) -> bool:
     return bool(connection.scalar(select(exists(story_changes))))
 
 
-def take_changes(connection: Connection) -> dict[Cause, set[int]]:
-    changes: dict[Cause, set[int]] = defaultdict(set)
-    taken = story_changes.delete().returning(story_changes.c.cause, story_changes.c.story_id)
-    for cause, story_id in connection.execute(taken):
-        changes[cause].add(story_id)
-    return changes
+def take_changes(connection: Connection) -> set[int]:
+    """Remove the oldest changes from the queue, and return their stories."""
+    oldest = select(story_changes.c.id).order_by(story_changes.c.id).limit(CHANGES_PER_TRANSACTION)
+    taken = story_changes.delete().where(story_changes.c.id.in_(oldest))
+    return set(connection.scalars(taken.returning(story_changes.c.story_id)))
 
 
-def stories_of(connection: Connection, keys: Collection[int]) -> set[int]:
-    query = select(claims.c.story_id).where(among(claims.c.thread_key, keys))
-    return set(connection.scalars(query.distinct())) - {None}
-
-
-def scored_threads(
-    connection: Connection, story_ids: Collection[int]
-) -> dict[int, list[StoryThread]]:
-    query = select(
-        claims.c.story_id,
-        *posts.c["author_id", "id"],
-        *threads.c["key", "n_posts", "event_time", "assessment"],
-        array(list(threads.c[CROWD_COLUMNS])),
-        *threads.c[Probabilities._fields],
-    ).select_from(WITH_SOURCES)
-    query = query.where(
-        among(claims.c.story_id, story_ids), threads.c.assessment.is_not(None), ~posts.c.deleted
-    )
+def load_stories(
+    connection: Connection, story_ids: Collection[int], settings: StorySettings | None = None
+) -> dict[int, Story]:
+    query = STORY_THREADS.where(among(claims.c.story_id, story_ids), ~posts.c.deleted)
     by_story = defaultdict(list)
-    rows = connection.execute(query)
-    for story_id, author_id, post_id, key, n_posts, time, assessment, crowd, *figures in rows:
-        member = Member(speaker(author_id, post_id), Probabilities(*figures))
-        by_story[story_id].append(StoryThread(key, n_posts, time, assessment, member, crowd))
-    return by_story
+    for row in connection.execute(query):
+        by_story[row.story_id].append(_story_thread(row))
+    return {id: Story(id, by_story[id], settings) for id in story_ids}
 
 
-def stored_precedents(connection: Connection, story_ids: Collection[int]) -> dict[int, Array]:
-    query = select(stories.c.id, stories.c.precedents).where(among(stories.c.id, story_ids))
-    stored = {id: np.array(counts) for id, counts in connection.execute(query) if counts}
-    return {id: stored.get(id, NO_PRECEDENTS) for id in story_ids}
+def refresh_stories(
+    connection: Connection, story_ids: Collection[int], settings: StorySettings | None
+) -> None:
+    """Store these stories' counts and figures afresh. The caller holds the lock on stories."""
+    were_back = select(stories.c.id).where(among(stories.c.id, story_ids), stories.c.comeback > 0)
+    known_comebacks = set(connection.scalars(were_back))
+    latest = select(claims.c.story_id, func.max(verdict_threads.c.verdict_id))
+    latest = latest.where(among(claims.c.story_id, story_ids), IS_COVERED)
+    latest_verdicts = dict(connection.execute(latest.group_by(claims.c.story_id)).all())
 
-
-def verdicts_in_force(connection: Connection, keys: Collection[int]) -> dict[int, Verdict]:
-    """By thread key. A thread's own outranks its story's."""
-    in_force: dict[int, Verdict] = {}
-    for column in ("story_id", "thread_key"):
-        query = select(claims.c.thread_key, verdicts.c.verdict).where(
-            among(claims.c.thread_key, keys),
-            verdicts.c[column] == claims.c[column],
-            verdicts.c.is_current,
-        )
-        in_force.update(connection.execute(query).all())
-    return in_force
-
-
-def store_stories(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
+    loaded = load_stories(connection, story_ids, settings).values()
+    rows = [_story_row(story) | {"verdict_id": latest_verdicts.get(story.id)} for story in loaded]
     write_rows(connection, stories, rows, overwrite=True)
+    # Rules run when a thread is scored, and the gain that made a comeback is stored only then.
+    if new := [story for story in loaded if story.comebacks and story.id not in known_comebacks]:
+        rescore_again(connection, [_latest_of_comeback(story).key for story in new])
 
 
-def store_precedents(connection: Connection, counts: Mapping[int, Array]) -> None:
-    store_stories(
-        connection, [{"id": id, "precedents": own.tolist()} for id, own in counts.items()]
+def refresh_now(connection: Connection, story_ids: Collection[int]) -> None:
+    """After an analyst's change, so that every page agrees as soon as it is committed.
+
+    Only a scorer knows how far its model lets verdicts move the figures, so one is asked too.
+    """
+    refresh_stories(connection, story_ids, settings=None)
+    queue_changes(connection, story_ids)
+
+
+def _story_thread(row: Row[*tuple[Any, ...]]) -> StoryThread:
+    score = coverage = None
+    if row.assessment:
+        figures = Probabilities(row.p_rumor, row.p_true, row.p_false, row.p_unverified)
+        crowd = {name: getattr(row, name) for name in CROWD_COLUMNS}
+        score = ThreadScore(row.n_posts, row.event_time, row.assessment, figures, crowd)
+    if row.verdict_id:
+        coverage = Coverage(*(getattr(row, name) for name in Coverage._fields))
+    return StoryThread(
+        key=row.key,
+        speaker=speaker(row.author_id, row.id),
+        followers=int(min(max(row.followers or 0, 0), MAX_FOLLOWERS)),
+        posted_at=row.posted_at,
+        wording=row.wording,
+        score=score,
+        coverage=coverage,
     )
+
+
+def _story_row(story: Story) -> dict[str, Any]:
+    scored = [(thread, thread.score) for thread in story.threads if thread.score]
+    latest = max((score.event_time for _, score in scored), default=None)
+    growing = [t for t, score in scored if latest and latest - score.event_time <= GROWTH_WINDOW]
+    row = {
+        "id": story.id,
+        "n_threads": len(scored),
+        "n_posts": sum(score.n_posts for _, score in scored),
+        **{name: sum(score.crowd[name] for _, score in scored) for name in CROWD_COLUMNS},
+        "growth": sum(thread.count("growth") for thread in growing),
+        "n_open": sum(thread.is_open for thread, _ in scored),
+        "n_judged": sum(bool(thread.coverage) for thread, _ in scored),
+        "posters": len(story.by_speaker),
+        "copies": max(map(len, story.copies.values()), default=1),
+        "followers": sum(max(t.followers for t in own) for own in story.by_speaker.values()),
+        "comeback": sum(story.comebacks.values()),
+        "event_time": latest,
+    }
+    if not scored:
+        return row | dict.fromkeys(("lead_key", "assessment", *Probabilities._fields))
+    figures = story.figures()
+    _, _, _, negated_lead_key = max(
+        (not thread.coverage, thread.is_open, score.n_posts, -thread.key)
+        for thread, score in scored
+    )
+    assessment = assess_story([score.assessment for _, score in scored], figures)
+    return row | {"lead_key": -negated_lead_key, "assessment": assessment, **figures._asdict()}
+
+
+def _latest_of_comeback(story: Story) -> StoryThread:
+    back = (t for t in story.threads if t.coverage and t.coverage.verdict_id in story.comebacks)
+    return max(back, key=lambda thread: thread.active_at)

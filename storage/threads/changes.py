@@ -28,6 +28,7 @@ class ThreadHead(NamedTuple):
     thread_id: str
     version: int
     shrunk_version: int
+    labelled_version: int
     scored_version: int
     n_points: int
     n_messages: int
@@ -49,7 +50,7 @@ class ThreadHead(NamedTuple):
 
 
 def due_threads(connection: Connection) -> list[ThreadRef]:
-    """Longest waiting first."""
+    """The threads that await a score and are not put off, the longest waiting first."""
     query = select(threads.c.platform, threads.c.thread_id)
     query = query.where(threads.c.due_since.is_not(None), ~IS_PUT_OFF)
     return [ThreadRef(*row) for row in connection.execute(query.order_by(threads.c.due_since))]
@@ -121,14 +122,14 @@ def update_threads(connection: Connection, keys: Collection[int], /, **values: A
     connection.execute(threads.update().where(these).values(values))
 
 
-def rescore_again(connection: Connection, keys: Collection[int]) -> None:
-    """Make these threads due, though none of their posts has changed."""
+def rescore_again(connection: Connection, keys: Collection[int], /, **values: Any) -> None:
+    """Make these threads due though none of their posts has changed, and set any other values."""
     due_since = func.coalesce(threads.c.due_since, func.clock_timestamp())
-    update_threads(connection, keys, version=threads.c.version + 1, due_since=due_since)
+    update_threads(connection, keys, version=threads.c.version + 1, due_since=due_since, **values)
 
 
 def rescore_latest(connection: Connection, model: str, limit: int) -> None:
-    """Of the threads with the latest posts, make those due that another model scored."""
+    """Make the `limit` most recently active threads due, unless this model scored them."""
     scored = select(threads.c.key, threads.c.model).where(threads.c.model.is_not(None))
     latest = connection.execute(scored.order_by(threads.c.event_time.desc()).limit(limit))
     rescore_again(connection, [key for key, scored_by in latest if scored_by != model])

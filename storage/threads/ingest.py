@@ -15,6 +15,7 @@ from models.errors import InvalidRecord
 from storage.bulk import among, inserting, on_platform, write_rows
 from storage.database import lock, use_indexes
 from storage.schema.tables import POST_COLUMNS, posts, threads
+from storage.stories.quotes import remove_quotes
 from storage.threads.deleted_accounts import with_deleted_accounts
 from storage.threads.erased_threads import spread_erasures, with_replies
 from storage.upkeep.dead_letters import wipe_dead_letters
@@ -47,7 +48,9 @@ def store_reports(connection: Connection, reports: Collection[Report]) -> list[T
         news = with_deleted_accounts(connection, platform, news, gone)
         due += _store_platform(connection, platform, news)
         deleted += mentions_of("author", platform, gone)
-        deleted += mentions_of("post", platform, (id for id, post in news.items() if post.deleted))
+        post_ids = [id for id, post in news.items() if post.deleted]
+        deleted += mentions_of("post", platform, post_ids)
+        remove_quotes(connection, platform, post_ids)
     wipe_dead_letters(connection, deleted)
     return due
 

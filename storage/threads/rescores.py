@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, case, func, select
 
 from models.claims.story_context import StoryContext
-from models.conversation.scores import Point, Score
+from models.conversation.scores import Point, Score, Stance
 from models.conversation.trajectory import Entry
 from storage.alerts.records import AlertChange, store_alert_change
 from storage.bulk import among, records_like, write_rows
@@ -23,6 +23,7 @@ from storage.schema.tables import (
     trajectory,
 )
 from storage.stories.figures import queue_changes
+from storage.stories.quotes import remove_quotes
 from storage.threads.changes import LOCKING_ORDER, ThreadHead
 from storage.threads.outbox import Outgoing
 from storage.threads.traces import remove_traces
@@ -37,13 +38,15 @@ class Rescore:
     head: ThreadHead
     # None for a thread that has no source.
     score: Score | None = None
-    story: StoryContext | None = None
+    context: StoryContext | None = None
     # What rules can ask about, at the latest point.
     metrics: Mapping[str, Any] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
     # The points of the curve that are new or different.
     curve: list[Point] = field(default_factory=list)
-    # Others are left out of date, so the thread stays due.
+    # Analysts' stances, by post id.
+    labels: Mapping[str, Stance] = field(default_factory=dict)
+    # Some points of the stored curve are still out of date, so the thread stays due.
     needs_mending: bool = False
     # Where alert rules have to look at the curve again, once it is mended.
     revised_from: int | None = None
@@ -78,6 +81,8 @@ def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[
     for rescore in accepted:
         if rescore.deleted:
             remove_traces(connection, rescore.head, rescore.deleted)
+            # Ingest did this too, but could not see a verdict that was being recorded meanwhile.
+            remove_quotes(connection, rescore.head.platform, rescore.deleted)
     for rescore in accepted:
         for change in rescore.alerts:
             store_alert_change(connection, rescore.head.key, change)
@@ -90,7 +95,7 @@ def store_rescores(connection: Connection, rescores: Sequence[Rescore]) -> list[
     write_rows(connection, trajectory, [row for r in accepted for row in _trajectory_rows(r)])
     write_rows(connection, explanations, [row for r in accepted for row in _explanation_rows(r)])
     write_rows(connection, outbox, [message._asdict() for r in accepted for message in r.messages])
-    queue_changes(connection, (r.story.story_id for r in accepted if r.story), "score")
+    queue_changes(connection, (r.context.story.id for r in accepted if r.context))
     return accepted
 
 
@@ -143,7 +148,8 @@ def _curve_rows(rescore: Rescore) -> list[dict[str, Any]]:
         {
             "thread_key": rescore.head.key,
             "post_id": point.post_id,
-            "stance": point.stance,
+            "stance": rescore.labels.get(point.post_id, point.stance),
+            "model_stance": point.stance if point.post_id in rescore.labels else None,
             "salience": point.salience,
         }
         | _score_columns(rescore, point)

@@ -11,7 +11,15 @@ from models.conversation.post import LONG_AGO
 from storage.alerts.deliveries import IS_PENDING
 from storage.bulk import among
 from storage.schema import tables
-from storage.schema.story_tables import claims, labels, stories, story_changes, verdicts
+from storage.schema.story_tables import (
+    claims,
+    labels,
+    rejections,
+    stories,
+    story_changes,
+    verdict_threads,
+    verdicts,
+)
 from storage.schema.tables import alerts, conversations, deliveries, erased_threads, posts, threads
 from storage.stories.claims import lock_stories
 from storage.stories.figures import queue_changes
@@ -58,10 +66,17 @@ def prune_threads(connection: Connection, keys: list[int], before: datetime) -> 
     connection.execute(posts.delete().where(*theirs))
     own_alerts = select(alerts.c.id).where(among(alerts.c.thread_key, keys))
     connection.execute(deliveries.delete().where(deliveries.c.alert_id.in_(own_alerts)))
-    for table in (tables.trajectory, tables.curve, tables.explanations, alerts):
+    for table in (
+        tables.trajectory,
+        tables.curve,
+        tables.explanations,
+        alerts,
+        rejections,
+        verdict_threads,
+    ):
         connection.execute(table.delete().where(among(table.c.thread_key, keys)))
     dropped = claims.delete().where(among(claims.c.thread_key, keys)).returning(claims.c.story_id)
-    queue_changes(connection, connection.scalars(dropped).all(), "members")
+    queue_changes(connection, connection.scalars(dropped).all())
     return connection.execute(threads.delete().where(among(threads.c.key, keys))).rowcount
 
 
@@ -92,8 +107,7 @@ def prune_the_rest(connection: Connection, before: datetime) -> None:
 
 def _expired(before: datetime) -> list[ColumnElement[bool]]:
     is_labelled = (posts.c.id == labels.c.post_id) & (posts.c.platform == labels.c.platform)
-    # A story's verdict reaches later claims through its lead thread.
-    leads_judged_story = stories.c.lead_key == threads.c.key, verdicts.c.story_id == stories.c.id
+    was_judged = verdict_threads.c.thread_key == threads.c.key, ~verdict_threads.c.is_copy
     is_erased = (erased_threads.c[name] == threads.c[name] for name in ("thread_id", "platform"))
     own_delivery = alerts.c.thread_key == threads.c.key, deliveries.c.alert_id == alerts.c.id
     return [
@@ -101,8 +115,7 @@ def _expired(before: datetime) -> list[ColumnElement[bool]]:
         threads.c.due_since.is_(None),
         # Its posts have no text, and their links lead later replies to the erasure.
         ~exists().where(*is_erased),
-        ~exists().where(verdicts.c.thread_key == threads.c.key),
-        ~exists().where(*leads_judged_story, verdicts.c.is_current),
+        ~exists().where(*was_judged),
         ~exists().where(IS_ITS_POST, is_labelled),
         ~exists().where(*own_delivery, IS_PENDING),
     ]

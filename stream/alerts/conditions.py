@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, get_args
 
 from models.conversation.scores import Assessment
-from stream.alerts.crowd import COUNTS, FRACTIONS, Metrics
+from stream.alerts.crowd import COUNTS, FRACTIONS, STORY_METRICS, Metrics
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
@@ -71,12 +71,14 @@ class Condition:
 
 
 def parse_condition(text: Any) -> Condition:
-    if not (isinstance(text, str) and (match := CONDITION.fullmatch(text))):
+    match = isinstance(text, str) and CONDITION.fullmatch(text)
+    if not match:
         raise ValueError(f"{text!r} is not a condition like {EXAMPLES}")
     metric, comparison, bound = match.groups()
     if re.search(r"\b(and|or)\b|[<>&|]", bound):
         raise ValueError(f"in {text!r}, give each condition as its own item of the list")
-    if metric not in (known := ("assessment", *FRACTIONS, *COUNTS)):
+    known = ("assessment", *FRACTIONS, *COUNTS, *STORY_METRICS)
+    if metric not in known:
         raise ValueError(f"there is no metric {metric}; there are {', '.join(known)}")
     if (metric == "assessment") != comparison.endswith("in"):
         raise ValueError(

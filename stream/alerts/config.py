@@ -4,21 +4,19 @@ import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from models.errors import RumorwatchError
 from stream.alerts.receivers import Receiver
-from stream.alerts.rules import DEFAULT_RULE, Rule
+from stream.alerts.rules import DEFAULT_RULES, Rule
 from stream.formats.validation import describe
-
-Entry = TypeVar("Entry", Rule, Receiver)
 
 
 def load_rules(path: Path | None) -> tuple[Rule, ...]:
-    """The file's rules or, if it has none, the default one."""
-    return tuple(_entries(path, "rule", Rule)) or (DEFAULT_RULE,)
+    """The file's rules or, if it has none, the default ones."""
+    return tuple(_entries(path, "rule", Rule)) or DEFAULT_RULES
 
 
 def load_receivers(path: Path | None, default: Mapping[str, str] | None) -> list[Receiver]:

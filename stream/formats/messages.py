@@ -26,6 +26,9 @@ class Message(BaseModel):
 class InStory(Message):
     story_id: int | None = None
     verdict: Verdict | None = Field(default=None, description="An analyst's. It outranks the rest.")
+    suggested_verdict: Verdict | None = Field(
+        default=None, description="That of another thread of the story. Nobody has confirmed it."
+    )
 
 
 class ScoreMessage(InStory):
@@ -85,6 +88,9 @@ class AlertMessage(InStory):
         description="All that rules can ask about."
     )
     window_seconds: float = Field(description="The period that `metrics.growth` covers.")
+    follows_up: str | None = Field(
+        default=None, description="In a webhook: the earlier `alert_id` on the same story."
+    )
     denials: list[Denial] = Field(description="Up to three, by distinct authors, strongest first.")
     url: str | None = Field(description="The link to the source post.")
     page_url: str | None = Field(default=None, description="The thread's page on the desk.")

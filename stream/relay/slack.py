@@ -32,7 +32,9 @@ def slack_message(alerts: Sequence[AlertMessage], claims: Mapping[str, str]) -> 
 
 
 def _blocks(alert: AlertMessage, claim: str | None) -> list[dict[str, Any]]:
-    title = alert.summary if alert.status == "firing" else f"Resolved: {alert.summary}"
+    title = f"Follow-up: {alert.summary}" if alert.follows_up else alert.summary
+    if alert.status == "resolved":
+        title = f"Resolved: {alert.summary}"
     lines = [_quoted(claim), *_growth(alert), f"Why: {'; '.join(alert.reasons)}."]
     lines.append(f"rumorwatch show {alert.platform}/{alert.thread_id}")
     # Nothing in a claim or an id can start a line, and pass for one of ours.
@@ -55,12 +57,19 @@ def _quoted(claim: str | None) -> str:
 
 
 def _growth(alert: AlertMessage) -> list[str]:
-    if not (metrics := alert.metrics):
+    metrics = alert.metrics
+    if not metrics:
         return []
     sentence = (
         "{posts} posts. {authors} accounts have replied, {growth} of them new in the last "
         "{minutes:g} minutes, and {deny_authors} deny it."
     )
+    if not metrics["authors"]:
+        sentence = "No replies yet."
+    if metrics.get("story_threads", 1) != 1:
+        sentence += " {story_authors} accounts have posted it, in {story_threads} threads."
+    if alert.verdict:
+        sentence += f" Its verdict is {alert.verdict.replace('_', ' ')}."
     return [sentence.format(**metrics, minutes=alert.window_seconds / 60)]
 
 

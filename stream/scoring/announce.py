@@ -35,8 +35,9 @@ def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> N
             else:
                 add_message(rescore, SCORES_TOPIC, ErasureMessage, **fields)
 
-    # With no change of posts at all, it is a verdict that had the thread rescored.
-    if (score := rescore.score) and (rescore.entries or not rescore.dropped):
+    # With no change of posts at all, a verdict, a label or a silence had it rescored.
+    score = rescore.score
+    if score and (rescore.entries or not rescore.dropped):
         add_message(
             rescore,
             SCORES_TOPIC,
@@ -45,7 +46,7 @@ def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> N
             n_posts=score.latest.n_posts,
             assessment=score.latest.assessment,
             **score.latest.probabilities._asdict(),
-            **_story_fields(rescore.story, score.latest.probabilities),
+            **_story_fields(rescore.context, score.latest.probabilities),
             evidence=[evidence.post_id for evidence in score.evidence],
             url=thread.timeline[0].url,
             trajectory_seq=rescore.n_points,
@@ -54,11 +55,15 @@ def announce(rescore: Rescore, thread: Thread, moved_to: Mapping[str, str]) -> N
         )
 
 
-def _story_fields(story: StoryContext | None, own: Probabilities) -> dict[str, Any]:
-    if not story:
+def _story_fields(context: StoryContext | None, own: Probabilities) -> dict[str, Any]:
+    if not context:
         return {}
-    pooled = {f"story_{name}": value for name, value in story.pooled(own)._asdict().items()}
-    return {"story_id": story.story_id, "verdict": story.verdict, **pooled}
+    return {
+        "story_id": context.story.id,
+        "verdict": context.verdict,
+        "suggested_verdict": context.suggested_verdict,
+        **{f"story_{name}": value for name, value in context.pooled(own)._asdict().items()},
+    }
 
 
 def add_message(

@@ -1,15 +1,17 @@
 """A scorer's copy of one thread: a cache of its rows, with the model's state for them."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from models.claims.story import GROWTH_WINDOW
 from models.conversation.post import Post
-from models.conversation.scores import Point
+from models.conversation.scores import Point, Stance
 from models.conversation.trajectory import Entry, new_entries
 from models.serving.state import ThreadState
+from storage.stories.labels import Label
 from storage.threads.changes import ThreadHead
 from storage.threads.rescores import Rescore
-from stream.alerts.crowd import GROWTH_WINDOW, Crowd
+from stream.alerts.crowd import Crowd
+from stream.runtime.clock import SYSTEM_CLOCK, Clock
 
 # A change that outdates more of the stored curve than this leaves it to be mended, so many points
 # at a time, once such changes have paused.
@@ -18,15 +20,21 @@ PAUSE_BEFORE_MENDING_S = 2
 
 
 class CachedThread:
-    def __init__(self, state: ThreadState, head: ThreadHead, counted: set[str]) -> None:
+    def __init__(
+        self, state: ThreadState, head: ThreadHead, counted: set[str], clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self.clock = clock
         self.state = state
         self.thread = state.thread
         # As of the last load, which may have stopped short of the latest version.
-        self.head = head._replace(version=0)
+        self.head = head._replace(version=0, labelled_version=0)
         self.is_behind = False
         # The posts that the stored score counts, and those that have changed since.
         self.counted = counted
         self.touched: set[str] = set()
+        # Analysts' stances by post id, and whether the stored counts have yet to reflect them.
+        self.labels: dict[str, Stance] = {}
+        self.is_relabelled = False
         # Holds the curve as it was last worked out, up to the first change since.
         self.crowd = Crowd()
         # How many leading points of the stored curve are still right.
@@ -42,7 +50,7 @@ class CachedThread:
 
     @property
     def may_mend(self) -> bool:
-        return time.monotonic() >= self.mend_after
+        return self.clock.monotonic() >= self.mend_after
 
     def versions_to_load(self, head: ThreadHead) -> tuple[int, int]:
         """Posts are wanted after the first and up to the second. A backlog comes in slices."""
@@ -52,8 +60,12 @@ class CachedThread:
             return after, head.version
         return after, max(head.slice_version, self.head.version)
 
-    def apply(self, head: ThreadHead, posts: Sequence[Post]) -> None:
-        """Take the posts of `versions_to_load(head)`."""
+    def lacks_labels(self, head: ThreadHead) -> bool:
+        """Whether analysts have labelled any of its posts since this copy was last loaded."""
+        return head.labelled_version > self.head.labelled_version
+
+    def apply(self, head: ThreadHead, posts: Sequence[Post], labels: Mapping[str, Label]) -> None:
+        """Take the posts of `versions_to_load(head)` and their labels, or all if it lacked any."""
         after, until = self.versions_to_load(head)
         if not after:
             present = {post.id for post in posts}
@@ -70,18 +82,21 @@ class CachedThread:
         if self.crowd.points and not self.thread.source:
             # The models' rows would keep what they hold of the source.
             self.state = ThreadState(self.thread, self.state.models)
+        stale = [*self.labels] if self.lacks_labels(head) else [post.id for post in posts]
+        n_unchanged = min(self.thread.n_settled, self._relabel(stale, labels))
+        self.is_relabelled |= head.labelled_version > head.scored_version
         self.head, self.is_behind = head._replace(version=until), until < head.version
         if len(self.crowd.points) - self.thread.n_settled > POINTS_PER_REWRITE:
-            self.mend_after = time.monotonic() + PAUSE_BEFORE_MENDING_S
-        self.crowd.truncate(self.thread.n_settled)
-        self.n_stored = min(self.n_stored, self.thread.n_settled)
+            self.mend_after = self.clock.monotonic() + PAUSE_BEFORE_MENDING_S
+        self.crowd.truncate(n_unchanged)
+        self.n_stored = min(self.n_stored, n_unchanged)
 
     def rescore(self) -> Rescore:
         """What to store, once the model has caught up. Drop this cache unless it is stored."""
         gone = (
             id for id in self.touched if id in self.counted and self.thread.position(id) is None
         )
-        rescore = Rescore(self.head, dropped=sorted(gone))
+        rescore = Rescore(self.head, dropped=sorted(gone), labels=self.labels)
         rescore.deleted = [id for id in rescore.dropped if id in self.thread.posts]
         rescore.keeps_waiting = self.is_behind or self.is_only_mending
         if not self.thread.source:
@@ -90,7 +105,7 @@ class CachedThread:
         tail = self.state.curve(max(n_followed - 1, 0))
         if n_reweighed := min(n_followed, self.state.models.veracity.n_reweighed):
             self.crowd.points[:n_reweighed] = self.state.curve(0, n_reweighed)
-        self.crowd.extend(self.thread, tail[bool(n_followed) :])
+        self.crowd.extend(self.thread, tail[bool(n_followed) :], self.labels)
         rescore.score = score = self.state.score()
         rescore.metrics = self.crowd.metrics(score.latest, GROWTH_WINDOW)
         rescore.entries = new_entries(self.thread, tail, self.counted, self.touched)
@@ -101,7 +116,7 @@ class CachedThread:
 
         self._rewrite_curve(rescore, self.crowd.points[:n_reweighed])
         rescore.revised_from = earlier = self.head.revised_from
-        if rescore.n_appended < len(rescore.entries):
+        if self.is_relabelled or rescore.n_appended < len(rescore.entries):
             rescore.revised_from = n_followed if earlier is None else min(earlier, n_followed)
         return rescore
 
@@ -110,7 +125,18 @@ class CachedThread:
         self.counted.difference_update(rescore.dropped)
         self.counted.update(point.post_id for point in rescore.curve)
         self.touched.clear()
+        self.is_relabelled = False
         self.needs_mending = rescore.needs_mending
+
+    def _relabel(self, stale: Sequence[str], labels: Mapping[str, Label]) -> int:
+        """Replace the labels of these posts. Returns the first position whose stance changes."""
+        before = {id: self.labels.pop(id) for id in stale if id in self.labels}
+        for id, label in labels.items():
+            if id in self.thread.posts and self.thread.posts[id].edited_at == label.edited_at:
+                self.labels[id] = label.stance
+        changed = (id for id in {*before, *labels} if before.get(id) != self.labels.get(id))
+        positions = (self.thread.position(id) for id in changed)
+        return min((p for p in positions if p is not None), default=len(self.thread.timeline))
 
     def _rewrite_curve(self, rescore: Rescore, reweighed: list[Point]) -> None:
         """Every changed post gets its point at once, and so does the last."""

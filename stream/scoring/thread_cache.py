@@ -45,8 +45,11 @@ class _LruCache:
         return entry.cached if entry else None
 
     def drop_while(self, is_unwanted: Callable[[ThreadRef, _Entry], bool]) -> None:
-        while self.threads and is_unwanted(*(oldest := next(iter(self.threads.items())))):
-            self.take(oldest[0])
+        while self.threads:
+            ref, oldest = next(iter(self.threads.items()))
+            if not is_unwanted(ref, oldest):
+                return
+            self.take(ref)
 
 
 class ThreadCache:

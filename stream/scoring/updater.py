@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 
 from sqlalchemy import Connection, Engine
 
@@ -12,14 +12,16 @@ from models.conversation.post import Post
 from models.conversation.thread import Thread, ThreadRef
 from models.serving.predictor import Predictor
 from models.serving.state import ThreadState
-from storage.alerts.records import Mute, mutes_in_force
+from storage.alerts.records import Mute, alerts_on, mutes_in_force
 from storage.database import snapshot, transact, use_indexes
+from storage.stories.labels import labels_in
 from storage.threads.changes import ThreadHead, counted_posts, due_heads, posts_between
 from storage.threads.ingest import threads_of
 from storage.threads.rescores import Rescore, store_rescores
-from stream.alerts.raising import Alerting, AlertRaiser
+from stream.alerts.raising import Alerting, AlertRaiser, AlertsOn
 from stream.claims.story_keeper import StoryKeeper
 from stream.runtime import metrics
+from stream.runtime.clock import SYSTEM_CLOCK, Clock
 from stream.scoring.announce import announce
 from stream.scoring.cached_thread import CachedThread
 from stream.scoring.isolation import Isolation
@@ -34,7 +36,10 @@ LARGE_BACKLOGS_PER_ROUND = 4
 
 
 class ScoreUpdater:
-    def __init__(self, engine: Engine, predictor: Predictor, alerting: Alerting) -> None:
+    def __init__(
+        self, engine: Engine, predictor: Predictor, alerting: Alerting, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self.clock = clock
         self.engine = engine
         self.predictor = predictor
         self.alerting = alerting
@@ -71,28 +76,33 @@ class ScoreUpdater:
     def _load(
         self, connection: Connection, heads: Sequence[ThreadHead]
     ) -> tuple[list[CachedThread], list[ThreadRef]]:
-        """Returns the threads, and those for which this round has no room."""
+        """Bring these threads' copies up to date. Also returns those left for a later round."""
         threads, postponed, room = [], [], COLD_POSTS_PER_ROUND
         for head in heads:
-            if not (cached := self._take(head)):
+            cached = self._take(head)
+            if not cached:
                 if head.n_held > self._share and room <= 0:
                     postponed.append(head.ref)
                     continue
                 room -= head.n_held
                 state = self.predictor.new_state(Thread(*head.ref))
-                cached = CachedThread(state, head, counted_posts(connection, head))
+                cached = CachedThread(state, head, counted_posts(connection, head), self.clock)
             threads.append((head, cached))
         if threads:
             changes = posts_between(
                 connection, {head.ref: cached.versions_to_load(head) for head, cached in threads}
             )
+            relabelled = [head.thread_id for head, cached in threads if cached.lacks_labels(head)]
+            post_ids = [post.id for posts in changes.values() for post in posts]
+            labels = labels_in(connection, relabelled, post_ids)
             for head, cached in threads:
-                cached.apply(head, changes[head.ref])
+                cached.apply(head, changes[head.ref], labels[head.ref])
         return [cached for _, cached in threads], postponed
 
     def _take(self, head: ThreadHead) -> CachedThread | None:
         # Another scorer may have had the thread since, or it may have been pruned and come back.
-        if (cached := self.cache.take(head.ref)) and cached.head.key == head.key:
+        cached = self.cache.take(head.ref)
+        if cached and cached.head.key == head.key:
             return cached if cached.head.scored_version == head.scored_version else None
         return None
 
@@ -102,12 +112,11 @@ class ScoreUpdater:
         return math.ceil(self.predictor.batch_size / 8)
 
     def _score(self, threads: list[CachedThread], mutes: Sequence[Mute]) -> list[CachedThread]:
-        """Returns those that passed the fence."""
+        """Score and store these threads. Returns those that no other scorer stored first."""
         self.predictor.catch_up([cached.state for cached in threads])
-        story_contexts = self.keeper.story_contexts(
-            {cached.head.key: cached.state for cached in threads}
-        )
-        rescores = [self._rescore(c, story_contexts.get(c.head.key), mutes) for c in threads]
+        contexts = self.keeper.contexts({cached.head.key: cached.state for cached in threads})
+        raised = cache(lambda rule, subject: transact(self.engine, alerts_on, rule, subject))
+        rescores = [self._rescore(c, contexts.get(c.head.key), mutes, raised) for c in threads]
         by_key = {cached.head.key: cached for cached in threads}
         stored = transact(self.engine, store_rescores, rescores)
         metrics.SCORE_BATCH.observe(sum(len(rescore.entries) for rescore in stored))
@@ -140,22 +149,27 @@ class ScoreUpdater:
         return ready, [cached for cached in threads if cached not in ready]
 
     def _rescore(
-        self, cached: CachedThread, story: StoryContext | None, mutes: Sequence[Mute]
+        self,
+        cached: CachedThread,
+        context: StoryContext | None,
+        mutes: Sequence[Mute],
+        raised: AlertsOn,
     ) -> Rescore:
         rescore, moved_to = cached.rescore(), {}
-        rescore.story = story
+        rescore.context = context
         if moved := set(rescore.dropped).difference(rescore.deleted):
             moved_to = transact(self.engine, threads_of, cached.head.platform, moved)
         if not cached.is_only_mending:
             announce(rescore, cached.thread, moved_to)
-        AlertRaiser(self.alerting, mutes, rescore, cached.thread, cached.crowd).raise_alerts()
+        AlertRaiser(
+            self.alerting, mutes, raised, rescore, cached.thread, cached.crowd
+        ).raise_alerts()
         return rescore
 
 
 def _observe_delays(thread: Thread, rescore: Rescore) -> None:
     now = datetime.now(UTC)
     for entry in rescore.entries:
-        if entry.cause in ("post", "late") and (
-            stored_at := thread.posts[entry.post_id].received_at
-        ):
+        stored_at = entry.cause in ("post", "late") and thread.posts[entry.post_id].received_at
+        if stored_at:
             metrics.SCORE_DELAY.observe((now - stored_at).total_seconds())

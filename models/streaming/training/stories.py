@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import count, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from models.claims.claim import Claim, comparable
-from models.claims.grouping import ClaimIndex, affinities, choose_story
-from models.claims.pooling import N_CLAIMS_WEIGHED, Judged, Member, precedents, summed, terms
+from models.claims.grouping import place_claims
+from models.claims.pooling import Member, summed, terms
 from models.claims.settings import Grouping, StorySettings
 from models.conversation.scores import VERACITIES, Probabilities, Verdict
 from models.conversation.speakers import speaker_of
@@ -65,44 +65,34 @@ class InStory(NamedTuple):
 
     thread: Scored
     members: list[Member]
-    precedents: NDArray[np.float64]
+    verdicts: list[Verdict]
 
 
 class Event:
-    """The threads of one event, rumors or not, in the order in which they began."""
+    """The threads of one event, rumors or not, grouped in the order in which they began."""
 
     def __init__(self, threads: Iterable[Scored], grouping: Grouping) -> None:
         self.threads = sorted(threads, key=lambda thread: thread.times[0])
-        self.neighbors: list[list[tuple[int, float]]] = []
-        index = ClaimIndex()
-        for number, thread in enumerate(self.threads):
-            near = index.near(thread.claim.vector)
-            alike = affinities(thread.claim, (self.threads[i].claim for i in near), grouping)
-            self.neighbors.append(list(zip(near, alike, strict=True)))
-            index.add(number, thread.claim.vector)
+        claims = {number: thread.claim for number, thread in enumerate(self.threads)}
+        placed = place_claims(claims, grouping, new_story=count().__next__)
+        self.stories: dict[Scored, Hashable] = {
+            thread: (thread.example.event, placed[number].story_id)
+            for number, thread in enumerate(self.threads)
+        }
 
-    def stories(self, threshold: float) -> dict[Scored, Scored]:
-        """The first thread of each thread's story."""
-        firsts: list[int] = []
-        for near in self.neighbors:
-            story = choose_story(((firsts[i], affinity) for i, affinity in near), threshold)
-            firsts.append(len(firsts) if story is None else story)
-        return {thread: self.threads[i] for thread, i in zip(self.threads, firsts, strict=True)}
-
-    def follow(self, threshold: float, share_judged: float, seed: int) -> Iterator[InStory]:
-        """A random share of the threads get verdicts, known to later ones. Yields the rest."""
-        stories, members = self.stories(threshold), defaultdict(list)
-        for thread, story in stories.items():
+    def follow(self, share_judged: float, seed: int) -> Iterator[InStory]:
+        """Give a random share of the threads verdicts, known to later ones, and yield the rest."""
+        members, verdicts = defaultdict(list), defaultdict(list)
+        for thread, story in self.stories.items():
             members[story].append(thread)
-        chance, judged = random.Random(f"{seed} {self.threads[0].example.event}"), []
-        for thread, story in stories.items():
+        chance = random.Random(f"{seed} {self.threads[0].example.event}")
+        for thread, story in self.stories.items():
             if chance.random() < share_judged:
-                judged.append(Judged(thread.claim, thread.verdict))
+                verdicts[story].append(thread.verdict)
                 continue
             now = thread.times[-1]
-            known = [member for member in members[story] if member.times[0] <= now]
-            counts = precedents([member.claim for member in known[-N_CLAIMS_WEIGHED:]], judged)
-            yield InStory(thread, [member.member_at(now) for member in known], counts)
+            known = [member.member_at(now) for member in members[story] if member.times[0] <= now]
+            yield InStory(thread, known, list(verdicts[story]))
 
 
 def by_event(threads: Iterable[Scored]) -> list[list[Scored]]:
@@ -120,19 +110,23 @@ def b_cubed(stories: dict[Scored, Hashable]) -> dict[str, float]:
     return {"f1": f1, "precision": precision, "recall": recall}
 
 
-def all_stories(events: Iterable[Event], threshold: float) -> dict[Scored, Hashable]:
-    return {thread: s for event in events for thread, s in event.stories(threshold).items()}
-
-
 def fit_stories(threads: Sequence[Scored], seed: int) -> StorySettings | None:
-    """The threads' scores must come from models that did not see their events."""
-    if not (grouping := _fit_likeness(threads)):
+    """Fit grouping and pooling, on scores from models that did not see the threads' events."""
+    likeness = _fit_likeness(threads)
+    if not likeness:
         return None
+    tried = [replace(likeness, threshold=threshold) for threshold in THRESHOLDS]
+    grouping = max(tried, key=lambda grouping: b_cubed(_all_stories(threads, grouping))["f1"])
     events = [Event(own, grouping) for own in by_event(threads)]
-    threshold = max(THRESHOLDS, key=lambda tried: b_cubed(all_stories(events, tried))["f1"])
-    cases = [case for event in events for case in event.follow(threshold, SHARE_JUDGED, seed)]
-    heads = (_fit_precedents(head, cases) for head in (0, 1))
-    return StorySettings(replace(grouping, threshold=threshold), *heads)
+    cases = [case for event in events for case in event.follow(SHARE_JUDGED, seed)]
+    return StorySettings(grouping, *(_fit_verdict_weight(head, cases) for head in (0, 1)))
+
+
+def _all_stories(threads: Sequence[Scored], grouping: Grouping) -> dict[Scored, Hashable]:
+    stories: dict[Scored, Hashable] = {}
+    for own in by_event(threads):
+        stories |= Event(own, grouping).stories
+    return stories
 
 
 def _fit_likeness(threads: Sequence[Scored]) -> Grouping | None:
@@ -148,11 +142,11 @@ def _fit_likeness(threads: Sequence[Scored]) -> Grouping | None:
     return Grouping(np.append(fitted.coef_, fitted.intercept_).round(3).tolist(), threshold=0)
 
 
-def _fit_precedents(head: int, cases: Sequence[InStory]) -> list[float]:
+def _fit_verdict_weight(head: int, cases: Sequence[InStory]) -> list[float]:
     cases = [case for case in cases if case.thread.example.is_rumor or not head]
     examples = [case.thread.example for case in cases]
     labels = np.array([e.veracity if head else int(bool(e.is_rumor)) for e in examples])
-    by_case = (terms(summed(case.members), case.precedents)[head] for case in cases)
-    means, counts = map(np.array, zip(*by_case, strict=True))
+    by_case = (terms(summed(case.members), case.verdicts)[head] for case in cases)
+    means, pulls = map(np.array, zip(*by_case, strict=True))
     weights = evening_out([example.event for example in examples])
-    return fit_weights(counts, labels, weights, means, least=[0] * counts.shape[2])
+    return fit_weights(pulls[..., None], labels, weights, means, least=[0])

@@ -12,7 +12,22 @@ let toastTimer;
 function isInUse(region) {
   const selection = getSelection();
   const isSelected = !selection.isCollapsed && selection.containsNode(region, true);
-  return isSelected || region.querySelector("details[open], :checked");
+  // A verdict must be for the threads and the history that were there when it was begun.
+  const fields = [...(region.closest("form") ?? region).querySelectorAll("input, select, textarea")];
+  return isSelected || region.querySelector("details[open]") || fields.some(isChanged);
+}
+
+function isChanged(field) {
+  if (field.type === "checkbox" || field.type === "radio") return field.checked !== field.defaultChecked;
+  if (field.type === "select-one") return field.selectedIndex > 0;
+  return field.type === "textarea" && field.value !== field.defaultValue;
+}
+
+function redraw(region, fresh) {
+  const changed = [...region.querySelectorAll(":is(input, select, textarea)[id]")].filter(isChanged);
+  drawn.set(fresh.id, fresh.innerHTML);
+  region.replaceChildren(...fresh.childNodes);
+  for (const { id, checked, value } of changed) Object.assign(byId(id) ?? {}, { checked, value });
 }
 
 async function refresh(evenInUse = false) {
@@ -36,10 +51,8 @@ async function refresh(evenInUse = false) {
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const region = byId(fresh.id);
     const isStale = drawn.get(fresh.id) !== fresh.innerHTML;
-    if (evenInUse || (isStale && !isPressing && !isInUse(region))) {
-      drawn.set(fresh.id, fresh.innerHTML);
-      region.replaceChildren(...fresh.childNodes);
-    } else isHeld ||= isStale;
+    if (evenInUse || (isStale && !isPressing && !isInUse(region))) redraw(region, fresh);
+    else isHeld ||= isStale;
   }
   byId("held").hidden = !isHeld;
   document.title = page.title;
@@ -68,6 +81,8 @@ function bodyOf(form, submitter) {
     if (name.endsWith("[]")) body[name.slice(0, -2)].push(value);
     else body[name] = value || null;
   }
+  const unticked = [...form.querySelectorAll("[data-excludes]:not(:checked)")];
+  if (unticked.length) body.excluded = unticked.map((box) => box.value);
   if (body.analyst === null) body.analyst = localStorage.analyst ?? prompt("Your name, for the record") ?? "";
   return body;
 }
@@ -92,6 +107,7 @@ document.addEventListener("submit", async (event) => {
       body: JSON.stringify(body),
     });
     const answer = await response.json();
+    if (response.status === 409) await refresh(true);
     if (!response.ok) return say(answer.detail, true);
     if (form.dataset.api === "session") return location.reload();
     if (body.analyst) localStorage.analyst = body.analyst;

@@ -38,11 +38,10 @@ def listed(desk, **search):
 
 
 def test_the_queue_ranks_searches_filters_and_pages(busy, monkeypatch):
-    assert listed(busy) == ["hot", "old"]
-    assert listed(busy, show="all") == ["hot", "old", "cake"]
+    assert listed(busy) == listed(busy, show="all") == ["hot", "old", "cake"]
     assert listed(busy, q="BURNT ballots") == listed(busy, q="%") == ["old"]
     assert requests.post(f"{busy}/api/verdicts", json=VERDICT).ok
-    assert (listed(busy), listed(busy, show="judged")) == (["old"], ["hot"])
+    assert (listed(busy), listed(busy, show="judged")) == (["old", "cake"], ["hot"])
     monkeypatch.setattr(reading, "STORIES_PER_PAGE", 2)
     assert listed(busy, show="all", page=2) == ["cake"]
 

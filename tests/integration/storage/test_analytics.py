@@ -77,7 +77,7 @@ def test_the_analyst_can_read_the_views_and_nothing_else(analyst):
     views = column(
         analyst, "SELECT table_name FROM information_schema.views WHERE table_schema = 'analytics'"
     )
-    assert [query(analyst, f"SELECT * FROM analytics.{view}") for view in views] == [[]] * 11
+    assert [query(analyst, f"SELECT * FROM analytics.{view}") for view in views] == [[]] * 12
     forbidden = [f"SELECT * FROM {table}" for table in metadata.tables]
     for sql in [*forbidden, "DELETE FROM analytics.deliveries", "CREATE TABLE analytics.mine ()"]:
         with pytest.raises(ProgrammingError, match="permission denied"):

@@ -72,8 +72,25 @@ def approximately(value):
 def test_every_row_of_every_view_reads_as_it_did(upgraded):
     recorded = {path.stem: json_lines(path.read_text()) for path in STORED.glob("views/*.jsonl")}
     assert len(recorded) == 11
+    # A story now shows the verdict of its lead thread, wherever that was recorded.
+    [ferry] = [story for story in recorded["stories"] if story["thread_id"] == "ferry"]
+    ferry |= {"verdict": "true", "verdict_id": 3}
     for view, rows in recorded.items():
         assert in_order(view_rows(upgraded, view, rows[0])) == in_order(rows), view
+
+
+def test_verdicts_and_labels_take_effect_as_new_ones_would(upgraded, predictor):
+    [dam] = column(upgraded, "SELECT claim FROM analytics.threads WHERE thread_id = 'dam'")
+    Pipeline(upgraded, predictor).feed(post("copy", text=dam), post("like", text=f"{dam} Run!"))
+    judged = (
+        "SELECT thread_id, verdict, suggested_verdict FROM analytics.threads WHERE story_id = 1"
+    )
+    assert set(query(upgraded, judged)) == {
+        *((name, "false", None) for name in ("dam", "dam-copy", "reservoir", "copy")),
+        ("like", None, "false"),
+    }
+    labelled = "SELECT stance FROM analytics.curve WHERE post_id IN ('dam-7', 'dam-8') ORDER BY seq"
+    assert column(upgraded, labelled) == ["support", "deny"]
 
 
 def test_mutes_and_the_model_version_survive(upgraded):

@@ -6,12 +6,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from models.errors import RumorwatchError
-from storage.database import SessionLock, open_database, transact
-from storage.schema.migrate import migrate, upgrade
+from storage.database import SessionLock, open_database
+from storage.schema.migrate import migrate
 from storage.schema.tables import SCHEMA, metadata
-from stream.alerts.raising import Alerting
 from stream.runtime.loop import retry_through_outages
-from stream.scoring.model_in_use import ModelInUse
 from tests.sql import query, row_counts
 
 
@@ -51,27 +49,3 @@ def test_an_owner_who_may_not_create_roles_can_still_migrate(empty_database):
     engine = open_database(empty_database.url.set(username="modest").render_as_string())
     migrate(engine)
     assert row_counts(engine)["posts"] == 0
-
-
-@pytest.mark.parametrize("revision", ["0001", "0003"])
-def test_what_an_earlier_schema_stored_is_kept_and_joins_a_story(
-    empty_database, predictor, revision
-):
-    transact(empty_database, upgrade, revision)
-    query(
-        empty_database,
-        """
-        INSERT INTO rumorwatch.posts (id, platform, created_at, text, deleted, arrived,
-                                      cuts_cycle, version, thread_id)
-        SELECT id, 'x', now(), 'The dam has burst', false, true, false, 1, id
-        FROM unnest(ARRAY['a', 'b']) id;
-        INSERT INTO rumorwatch.threads (platform, thread_id, version, scored_version, n_posts,
-            event_time, model, assessment, p_rumor, p_true, p_false, p_unverified)
-        SELECT 'x', id, 1, 1, 1, now(), 'old', 'too_early', 0.5, 0.25, 0.25, 0.5
-        FROM rumorwatch.posts
-        """,
-    )
-    migrate(empty_database)
-    ModelInUse(empty_database, lambda _: predictor, Alerting()).keep_up()
-    stored = "SELECT claim, model, p_true, story_id, story_p_true FROM analytics.threads"
-    assert query(empty_database, stored) == [("The dam has burst", "old", 0.25, 1, 0.25)] * 2

@@ -76,13 +76,31 @@ def test_a_muted_thread_or_rule_is_recorded_and_not_sent(pipeline, command):
     assert notices(pipeline.engine) == [("b", "firing"), ("d", "firing")]
 
 
-def test_a_withheld_alert_is_sent_once_its_rule_holds_on_a_recent_event(pipeline):
+def test_an_old_thread_that_flares_up_pages(pipeline):
     pipeline.feed(*disputed("s", start=recently() - timedelta(days=2)))
     _, *flare_up = disputed("s", start=recently())
     for reply in flare_up:
         pipeline.feed(replace(reply, id=f"new-{reply.id}", author_id=f"new-{reply.author_id}"))
+    assert alerts(pipeline.engine) == [("s", "resolved", 9, "old"), ("s", "firing", 16, None)]
+    assert notices(pipeline.engine) == [("s", "firing")]
+
+
+def test_a_muted_alert_is_sent_once_its_rule_holds_unmuted(pipeline, command):
+    source, *replies, last = disputed("s", start=recently())
+    pipeline.feed(source)
+    command("alerts", "mute", "s")
+    pipeline.feed(*replies)
+    command("alerts", "unmute", "s")
+    pipeline.feed(last)
     assert alerts(pipeline.engine) == [("s", "firing", 9, None)]
     assert notices(pipeline.engine) == [("s", "firing")]
+
+
+def test_an_old_archive_has_one_resolved_alert_however_it_is_batched(pipeline):
+    pipeline.feed(*disputed("bulk", 12, 12))
+    for post in disputed("live", 12, 12):
+        pipeline.feed(post)
+    assert alerts(pipeline.engine) == [(name, "resolved", 9, "old") for name in ("bulk", "live")]
 
 
 @pytest.mark.parametrize("restarting", [False, True])
@@ -103,7 +121,7 @@ def test_a_date_in_the_far_future_does_not_make_an_old_archive_page(pipeline, li
     posts = disputed("s", 8, start=recently() - timedelta(days=900))
     posts[liar] = replace(posts[liar], created_at=recently() + timedelta(days=9000))
     pipeline.feed(*posts)
-    assert alerts(pipeline.engine) == [("s", "firing", 9, "old")]
+    assert alerts(pipeline.engine) == [("s", "resolved", 9, "old")]
 
 
 def test_muting_a_misspelt_rule_is_refused(command):

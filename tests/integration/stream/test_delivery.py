@@ -1,8 +1,8 @@
 import pytest
 
+from storage.alerts import deliveries
 from storage.database import transact
 from stream.alerts.receivers import Receiver
-from stream.claims import story_keeper
 from stream.relay.delivery import deliver_next
 from stream.relay.worker import route
 from tests.builders import delete, disputed, recently
@@ -52,8 +52,8 @@ class Desk:
 
 @pytest.fixture
 def desk(pipeline, monkeypatch):
-    # The threads here all make one claim, and each is to page.
-    monkeypatch.setattr(story_keeper, "choose_story", lambda *_: None)
+    # The threads here all make one claim, and none is to wait as a follow-up.
+    monkeypatch.setattr(deliveries, "_first_of_story", lambda *_: None)
     with receiving() as inbox:
         yield Desk(pipeline, inbox)
 

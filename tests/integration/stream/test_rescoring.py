@@ -46,7 +46,7 @@ def test_any_delivery_ends_in_the_scores_from_scratch(pipeline, monkeypatch, dat
         if then != "lag":
             pipeline.score()
     pipeline.score()
-    assert_stored_as_from_scratch(pipeline.engine, pipeline.worker, reports, platform)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, reports, platform)
 
 
 def test_a_backlog_gets_a_point_per_post_that_equals_the_curve(pipeline):
@@ -101,7 +101,7 @@ def test_a_wrongly_hinted_reply_moves_when_its_parent_comes(pipeline):
     pipeline.feed(*reports[:3])
     pipeline.feed(reports[3])
     assert causes(pipeline.engine)[-1] == ("move", "stray", 1)
-    assert_stored_as_from_scratch(pipeline.engine, pipeline.worker, reports)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, reports)
     _, merge, _ = messages(pipeline.engine)
     assert (merge["type"], merge["post_ids"], merge["into_thread_id"]) == ("merge", ["stray"], "t")
 
@@ -141,34 +141,34 @@ def test_attention_in_the_posts_view_sums_to_one(pipeline):
 
 
 def test_a_scorer_that_was_overtaken_writes_nothing(pipeline, monkeypatch):
-    posts, rival = conversation("s", 6), Pipeline(pipeline.engine, pipeline.worker)
+    posts, rival = conversation("s", 6), Pipeline(pipeline.engine, pipeline.predictor)
     pipeline.store(*posts[:3])
 
     def overtake(states):
         monkeypatch.undo()
         rival.feed(*posts[3:])
-        pipeline.worker.catch_up(states)
+        pipeline.predictor.catch_up(states)
 
-    monkeypatch.setattr(pipeline.worker, "catch_up", overtake)
+    monkeypatch.setattr(pipeline.predictor, "catch_up", overtake)
     pipeline.score()
     assert (len(causes(pipeline.engine)), len(messages(pipeline.engine))) == (6, 1)
-    assert_stored_as_from_scratch(pipeline.engine, pipeline.worker, posts)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, posts)
 
 
 def test_a_thread_can_pass_between_scorers_and_back(pipeline):
-    posts, scorers = conversation("s", 8), [pipeline, Pipeline(pipeline.engine, pipeline.worker)]
+    posts, scorers = conversation("s", 8), [pipeline, Pipeline(pipeline.engine, pipeline.predictor)]
     for i, reply in enumerate(posts):
         scorers[i // 2 % 2].feed(reply)
     assert causes(pipeline.engine) == [("post", p.id, n) for n, p in enumerate(posts, 1)]
 
 
 def test_a_flood_does_not_hold_up_a_small_thread(pipeline, monkeypatch):
-    monkeypatch.setattr(pipeline.worker, "batch_size", 50)
+    monkeypatch.setattr(pipeline.predictor, "batch_size", 50)
     posts = conversation("flood", 120) + conversation("s", 3)
     assert pipeline.updater.run_round(pipeline.store(*posts)) == [ThreadRef("test", "flood")]
     assert column(pipeline.engine, "SELECT thread_id FROM analytics.threads") == ["s"]
     pipeline.score()
-    assert_stored_as_from_scratch(pipeline.engine, pipeline.worker, posts)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, posts)
 
 
 def test_the_cache_is_bounded(pipeline, monkeypatch):
@@ -207,7 +207,7 @@ def test_a_late_reply_is_scored_at_once_and_a_long_curve_is_mended_later(
     if restarting:
         pipeline.restart_scorer()
     pipeline.score()
-    assert_stored_as_from_scratch(pipeline.engine, pipeline.worker, posts)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, posts)
     scores = [message for message in messages(pipeline.engine) if message["type"] == "score"]
     assert (len(causes(pipeline.engine)), len(scores)) == (30, 2 + restarting)
 
@@ -224,12 +224,12 @@ def test_a_backlog_of_large_threads_that_outgrows_the_cache_is_encoded_once(pipe
     for name, value in {"THREADS_PER_ROUND": 8, "MAX_CARRIED": 4}.items():
         monkeypatch.setattr(worker, name, value)
     monkeypatch.setattr(thread_cache, "MAX_CACHED_POSTS", 10)
-    monkeypatch.setattr(pipeline.worker, "batch_size", 16)
+    monkeypatch.setattr(pipeline.predictor, "batch_size", 16)
     pipeline.restart_scorer()
     posts = [post for i in range(16) for post in conversation(f"t{i}", 20 - i)]
     pipeline.store(*posts)
-    read, encoded = pipeline.worker.read, []
-    monkeypatch.setattr(pipeline.worker, "read", lambda new: read(new) or encoded.extend(new))
+    read, encoded = pipeline.predictor.read, []
+    monkeypatch.setattr(pipeline.predictor, "read", lambda new: read(new) or encoded.extend(new))
     loop = worker.ScorerWorker(NoWakeUps(), pipeline.engine, pipeline.in_use)
     while row_counts(pipeline.engine)["threads"] < 16:
         loop.turn()
@@ -270,4 +270,4 @@ def test_a_reply_deleted_before_it_was_scored_adds_no_point_after_a_restart(pipe
     pipeline.restart_scorer()
     pipeline.feed(*fleeting)
     assert causes(pipeline.engine) == before
-    assert_stored_as_from_scratch(pipeline.engine, pipeline.worker, posts + fleeting)
+    assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, posts + fleeting)

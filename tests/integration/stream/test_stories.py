@@ -2,10 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from storage.database import transact
-from stream.alerts.receivers import Receiver
-from stream.relay.worker import route
-from tests.builders import claim_thread, delete, disputed, edit, recently
+from tests.builders import claim_thread, delete, edit
 from tests.integration.pipeline import Pipeline
 from tests.sql import column, query
 
@@ -52,10 +49,18 @@ def test_claims_find_each_other_within_a_batch_and_across_scorers(pipeline, pred
     assert stories(pipeline) == [["a", "b"], ["c", "d"]]
 
 
-@pytest.mark.parametrize("text", ["", "Мост обрушился сегодня утром"])
-def test_claims_that_cannot_be_read_are_never_grouped(pipeline, text):
-    pipeline.feed(*claim_thread("a", text), *claim_thread("b", text))
-    assert stories(pipeline) == [["a"], ["b"]]
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("", "", [["a"], ["b"]]),
+        ("Мост обрушился сегодня утром", "Плотина прорвана вчера вечером", [["a"], ["b"]]),
+        ("Мост обрушился сегодня утром", "Мост обрушился сегодня утром! #мост", [["a", "b"]]),
+    ],
+)
+def test_claims_that_cannot_be_read_are_grouped_only_as_copies(pipeline, one, other, expected):
+    pipeline.feed(*claim_thread("a", one))
+    pipeline.feed(*claim_thread("b", other))
+    assert stories(pipeline) == expected
 
 
 def test_an_edited_claim_moves_and_a_deleted_one_leaves_no_vector(news):
@@ -94,41 +99,71 @@ def test_a_verdict_on_a_story_reaches_later_threads_and_subscribers(news, comman
     assert "verdict: false" in command("stories")
 
 
-@pytest.mark.parametrize("scope", [[], ["--story"]], ids=["thread", "story"])
-@pytest.mark.parametrize(
-    ("change", "stands"),
-    [
-        (edit("a", CLAIMS["a"] + "!!"), True),
-        (edit("a", CLAIMS["denial"]), False),
-        (delete("a"), False),
-    ],
-    ids=["reworded", "reversed", "deleted"],
-)
-def test_a_verdict_lasts_as_long_as_its_claim(pipeline, command, scope, change, stands):
-    pipeline.feed(*claim_thread("a", CLAIMS["a"]))
-    command("verdict", "a", "false", *scope)
-    pipeline.feed(change, *claim_thread("no", CLAIMS["denial"]))
-    assert column(pipeline.engine, "SELECT is_current FROM analytics.verdicts") == [stands]
-    assert by_thread(pipeline, "verdict")["no"] is None
-    assert by_thread(pipeline, "story_p_false")["no"] < 0.9
+def test_a_copy_gets_the_verdict_only_while_it_is_in_force(news, command):
+    command("verdict", "a", "false")
+    news.feed(delete("a"), *claim_thread("repost", CLAIMS["a"]))
+    assert by_thread(news, "verdict")["repost"] == "false"
+    command("verdict", "repost", "none")
+    news.feed(*claim_thread("again", CLAIMS["a"]))
+    assert not any(by_thread(news, "verdict").values())
+    assert not any(column(news.engine, "SELECT is_current FROM analytics.verdicts"))
 
 
-def test_merging_carries_a_verdict_and_splitting_leaves_it_behind(news, command):
-    old_name = f"story/{by_thread(news, 'story_id')['other']}"
-    command("verdict", old_name, "true")
+def test_a_post_of_a_few_words_passes_its_verdict_to_no_copy(pipeline, command):
+    pipeline.feed(*claim_thread("a", "Look at this"))
+    command("verdict", "a", "false")
+    pipeline.feed(*claim_thread("b", "Look at this"))
+    assert by_thread(pipeline, "verdict") == {"a": "false", "b": None}
+
+
+def test_a_story_verdict_from_a_program_does_not_overrule_a_colleague_unseen(news, command):
+    command("verdict", "b", "true", "--by", "day desk")
+    judge = "verdict", "a", "false", "--story", "--by", "night desk"
+    assert "day desk judged test/b true" in command(*judge, expect=1)
+    command(*judge, "--except", "b")
+    assert [by_thread(news, "verdict")[name] for name in "ab"] == ["false", "true"]
+
+
+def test_a_suggestion_is_confirmed_or_rejected_from_the_command_line(news, command):
+    command("verdict", "a", "false", "--why", "The operator says so", "--by", "day desk")
+    news.feed(*claim_thread("c", CLAIMS["a"] + " right now, get out"))
+    assert "suggested verdict: false" in command("show", "b")
+    command("stories", "confirm", "b", "--by", "night desk")
+    assert "judged false by night desk" in command("show", "b")
+    assert "The operator says so" in command("show", "b")
+    command("stories", "reject", "c")
+    assert ["c"] in stories(news)
+    assert "No verdict is suggested" in command("stories", "confirm", "c", expect=1)
+
+
+def test_a_split_leaves_a_verdict_with_the_thread_that_it_was_put_on_until_undone(news, command):
+    command("verdict", "b", "false", "--story")
+    before = by_thread(news, "story_id"), by_thread(news, "verdict_id")
+    for leaving in "ab":
+        command("stories", "split", leaving)
+        assert [by_thread(news, "verdict")[name] for name in "ab"] == [None, "false"]
+        command("stories", "undo", leaving)
+        assert (by_thread(news, "story_id"), by_thread(news, "verdict_id")) == before
+
+
+def test_merges_are_undone_last_first_and_later_copies_go_along(news, command):
+    before = by_thread(news, "story_id")
+    old_name = f"story/{before['other']}"
+    command("stories", "merge", "denial", "other")
+    command("stories", "merge", "a", "denial")
+    news.feed(*claim_thread("copy", CLAIMS["other"]))
+    assert "5 threads" in command("show", old_name)
+    command("stories", "undo", "a")
+    assert stories(news) == [["a", "b"], ["copy", "denial", "other"]]
+    command("stories", "undo", old_name)
+    assert by_thread(news, "story_id") == before | {"copy": before["other"]}
+    assert "no merge or split" in command("stories", "undo", "a", expect=1)
+
+
+def test_stories_with_different_verdicts_are_not_merged(news, command):
+    command("verdict", "other", "true")
     command("verdict", "denial", "false")
-    assert "verdicts differ" in command("stories", "merge", old_name, "denial", expect=1)
-    command("stories", "merge", old_name, "a")
-    command("stories", "split", "b")
-    news.feed(edit("b", CLAIMS["b"] + "!"))
-    assert stories(news) == [["a", "other"], ["b"], ["denial"]]
-    assert by_thread(news, "verdict") == {
-        "a": "true",
-        "b": None,
-        "denial": "false",
-        "other": "true",
-    }
-    assert "2 threads" in command("show", old_name)
+    assert "verdicts differ" in command("stories", "merge", "other", "denial", expect=1)
 
 
 @pytest.mark.parametrize(
@@ -147,19 +182,26 @@ def test_a_mistake_is_named_and_changes_nothing(news, command, arguments, cause)
     assert column(news.engine, "SELECT count(*) FROM analytics.verdicts") == [0]
 
 
-def test_a_story_pages_once_and_a_judged_thread_not_at_all(pipeline, command):
-    receiver = Receiver(name="desk", url="http://127.0.0.1:9/", format="slack")
-    source, *replies = disputed("judged", start=recently())
-    pipeline.feed(replace(source, text=CLAIMS["other"]))
-    command("verdict", "judged", "false")
-    pipeline.feed(*replies, *disputed("a", start=recently()))
-    pipeline.feed(*disputed("b", start=recently()))
-    transact(pipeline.engine, route, [receiver])
-    withheld = dict(query(pipeline.engine, "SELECT thread_id, withheld FROM analytics.alerts"))
-    assert withheld == {"a": None, "b": "story", "judged": "verdict"}
-    assert column(pipeline.engine, "SELECT count(*) FROM analytics.deliveries") == [1]
+@pytest.mark.parametrize("restarting", [False, True])
+def test_a_label_counts_until_it_is_withdrawn_or_its_post_is_edited(pipeline, command, restarting):
+    def deniers():
+        if restarting:
+            pipeline.restart_scorer()
+        pipeline.score()
+        [in_story] = column(pipeline.engine, "SELECT deny_authors FROM analytics.stories")
+        on_curve = "SELECT count(*) FROM analytics.curve WHERE stance = 'deny' AND seq > 1"
+        assert column(pipeline.engine, on_curve) == [in_story]
+        return in_story
 
-    command("stories", "split", "b")
-    pipeline.feed(disputed("b", 11, 11, recently())[-1])
-    transact(pipeline.engine, route, [receiver])
-    assert column(pipeline.engine, "SELECT count(*) FROM analytics.deliveries") == [2]
+    # The reply is labelled before its thread is known.
+    source, first, second, _ = claim_thread("a", CLAIMS["a"], ["Stay safe"] * 3)
+    pipeline.feed(replace(second, parent_id=first.id, root_id=None))
+    command("label", second.id, "deny")
+    pipeline.store(source, first)
+    assert deniers() == 1
+    command("label", first.id, "deny")
+    assert deniers() == 2
+    command("label", first.id, "none")
+    assert deniers() == 1
+    pipeline.store(edit(second.id, "Stay safe, all"))
+    assert deniers() == 0

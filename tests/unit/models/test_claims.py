@@ -1,11 +1,14 @@
-from datetime import timedelta
+from importlib import import_module
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from models.claims.claim import Claim
+from models.claims.copies import fingerprint, quoted_spans, wording
 from models.claims.grouping import ClaimIndex, choose_story
-from models.claims.pooling import NO_PRECEDENTS, Judged, Member, pool, precedents
+from models.claims.pooling import Member, pool
 from models.claims.settings import Grouping, StorySettings
 from models.conversation.scores import Probabilities
 from models.streaming.training.card.report import Answers
@@ -15,8 +18,8 @@ SETTINGS = StorySettings(Grouping([], 0.5), rumor=[1, 0], veracity=[1, 0])
 EVEN = Probabilities(0.5, 1 / 3, 1 / 3, 1 / 3)
 
 
-def claim(text="The bridge has collapsed", vector=(1, 0), days=0):
-    return Claim.of(text, NOON + timedelta(days=days), np.array(vector, np.float32))
+def claim(text):
+    return Claim.of(text, NOON, np.array([1, 0], np.float32))
 
 
 @pytest.mark.parametrize(
@@ -72,18 +75,54 @@ def test_the_index_keeps_the_latest_claims_and_finds_the_nearest_first():
 
 def test_an_account_that_repeats_a_claim_counts_once():
     loud, quiet = Member("a", Probabilities(0.9, 0.8, 0.1, 0.1)), Member("b", EVEN)
-    once, often = (pool([*[loud] * n, quiet], NO_PRECEDENTS, SETTINGS) for n in (1, 50))
+    once, often = (pool([*[loud] * n, quiet], [], SETTINGS) for n in (1, 50))
     assert often == pytest.approx(once)
     assert once.p_rumor == pytest.approx(0.75)
 
 
-def test_a_verdict_weighs_less_with_distance_and_age_and_never_on_a_denial():
-    def p_false(judged):
-        counts = precedents([claim()], [Judged(judged, "false")])
-        return pool([Member("a", EVEN)], counts, SETTINGS).p_false
+def test_verdicts_move_the_figures_of_their_story():
+    def p_false(*verdicts):
+        return pool([Member("a", EVEN)], verdicts, SETTINGS).p_false
 
-    assert p_false(claim()) > p_false(claim(days=9)) > p_false(claim(vector=(0.6, 0.8))) > 0.34
-    assert p_false(claim(vector=(0, 1))) == p_false(claim("It has not collapsed")) == 1 / 3
+    assert p_false("false") > p_false("false", "true") > p_false() == 1 / 3 > p_false("true")
+
+
+@pytest.mark.parametrize(
+    ("other", "is_word_for_word", "is_copy"),
+    [
+        ("the BRIDGE has  collapsed!!", True, True),
+        ("RT @someone: The bridge has collapsed.", True, True),
+        ("The bridge has collapsed?", False, True),
+        ("\N{CROSS MARK} The bridge has collapsed", False, True),
+        ("The bridge has collapsed https://example.org/another-picture #news", False, True),
+        ("The bridge has not collapsed", False, False),
+        ("The tunnel has collapsed", False, False),
+    ],
+)
+def test_which_posts_are_copies(other, is_word_for_word, is_copy):
+    original = "The bridge has collapsed"
+    assert (fingerprint(other) == fingerprint(original)) == is_word_for_word
+    assert (wording(other) == wording(original)) == is_copy
+
+
+def test_a_few_words_have_no_copies_in_any_script():
+    assert [wording(text) for text in ("", "Look at this", "看这个", "यह देखो जल्दी")] == [None] * 4
+    assert wording("大坝已经垮塌请大家撤离")
+
+
+@given(st.text() | st.sampled_from(["RT @a: It is so, #b https://c.test/D @e 大坝 ok?"]))
+def test_the_migration_digests_claims_as_the_pipeline_does(text):
+    migration = import_module("migrations.versions.0007_verdicts_cover_threads")
+    bare = migration.RETWEET.sub("", text)
+    assert migration._fingerprint(bare) == fingerprint(text)
+    assert migration._wording(bare) == wording(text)
+
+
+def test_a_quotation_is_a_whole_post_or_a_long_run_of_its_words():
+    long = "one two three four five six seven eight nine ten"
+    assert quoted_spans("They say: the DAM has burst, run", "The dam has burst!") == [(10, 27)]
+    assert quoted_spans("So two three four five six seven eight nine, no", long) == [(3, 43)]
+    assert quoted_spans("two three four", long) == quoted_spans("two", "") == []
 
 
 def test_calibration_figures_by_hand():

@@ -11,13 +11,14 @@ from models.errors import RumorwatchError
 from stream.alerts.backtest import backtest
 from stream.alerts.config import load_receivers, load_rules
 from stream.alerts.crowd import Crowd
-from stream.alerts.rule_state import RuleState
-from stream.alerts.rules import DEFAULT_RULE, Rule
+from stream.alerts.rule_state import RuleState, Surroundings
+from stream.alerts.rules import DEFAULT_RULES, Rule
 from tests.builders import post
 from tests.cookbook import DOCS
 from tests.servers import SECRET
 
 HOUR = timedelta(hours=1)
+DISPUTED = DEFAULT_RULES[0]
 
 
 def history(replies):
@@ -51,9 +52,9 @@ def one_by_one(rule, thread, curve):
     crowd, stored, seen = Crowd(), "{}", []
     for position, point in enumerate(curve):
         crowd.extend(thread, [point])
-        watch = RuleState(rule, json.loads(stored))
-        seen += [(transition.status, position) for transition in watch.run(crowd, position)]
-        stored = json.dumps(watch.state)
+        state = RuleState(rule, json.loads(stored), 24 * HOUR, Surroundings())
+        seen += [(transition.status, position) for transition in state.run(crowd, position)]
+        stored = json.dumps(state.state)
     return seen
 
 
@@ -103,13 +104,43 @@ def test_five_accounts_posting_200_denials_count_as_five():
         5,
     ]
     assert crowd.best_denials(curve[-1]) == ["200", "199", "198"]
-    assert transitions(DEFAULT_RULE, thread, curve) == []
+    assert transitions(DISPUTED, thread, curve) == []
 
 
 @pytest.mark.parametrize(("minutes_apart", "expected"), [(1, [("firing", 8)]), (30, [])])
 def test_the_default_rule_needs_the_thread_to_be_growing(minutes_apart, expected):
     past = history([(i * minutes_apart, f"a{i}", "deny", 0.9) for i in range(12)])
-    assert transitions(DEFAULT_RULE, *past) == expected
+    assert transitions(DISPUTED, *past) == expected
+
+
+def test_the_models_opinion_cannot_silence_the_default_rule():
+    past = history([(i, f"a{i}", "deny", 0.01) for i in range(12)])
+    assert transitions(DISPUTED, *past) == [("firing", 8)]
+
+
+def test_a_long_silence_ends_an_alert_and_the_next_burst_is_a_new_one():
+    past = history([(minute, None, "comment", 0.9) for minute in (1, 2, 3000, 3001)])
+    expected = [("firing", 1), ("resolved", 3), ("firing", 3)]
+    assert one_by_one(rule(), *past) == transitions(rule(), *past) == expected
+    assert transitions(rule(silence="9d"), *past) == [("firing", 1)]
+
+
+@pytest.mark.parametrize(
+    ("limit", "applies"),
+    [
+        ({"platforms": ["X", "Test"]}, True),
+        ({"platforms": ["x"]}, False),
+        ({"languages": ["es"]}, True),
+        ({"languages": ["fr", "de"]}, False),
+        ({"words": ["ballot", "LA PRESA"]}, True),
+        ({"words": ["pres"]}, False),
+        ({"platforms": ["test"], "words": ["ballot"]}, False),
+    ],
+    ids=str,
+)
+def test_a_rule_can_be_limited_to_some_sources(limit, applies):
+    source = post("s", text="La presa se ha roto y el pueblo está inundado", lang="en-US")
+    assert rule(**limit).applies_to(source) == applies
 
 
 replies = st.lists(
@@ -141,13 +172,13 @@ def test_a_crowd_that_is_cut_back_and_extended_counts_as_one_built_anew(kept, dr
         )
 
 
-def test_the_example_file_loads_and_repeats_the_default_rule(monkeypatch):
+def test_the_example_file_loads_and_repeats_the_default_rules(monkeypatch):
     monkeypatch.setenv("SLACK_WEBHOOK_URL", "https://hooks.slack.com/services/token")
     monkeypatch.setenv("TICKETS_SECRET", SECRET)
     path = DOCS / "examples" / "alerts.toml"
-    assert dict(load_rules(path)[0]) == {
-        name: getattr(DEFAULT_RULE, name) for name in Rule.model_fields
-    }
+    for given_rule, default in zip(load_rules(path), DEFAULT_RULES, strict=False):
+        for name in Rule.model_fields:
+            assert getattr(given_rule, name) == getattr(default, name)
     receivers = load_receivers(path, {"url": "https://hooks.slack.com/services/token"})
     assert [(r.name, r.is_slack, r.wants("fast-rumor")) for r in receivers] == [
         ("newsroom", True, False),
@@ -189,6 +220,10 @@ RECEIVER = '[[receiver]]\nname = "desk"\n'
         (RULE + 'when = ["posts > 1"]\nhold = 5', 'rule "mine": hold must be a duration'),
         (RULE + 'when = ["posts > 1"]\nhodl = "5m"', "hodl is not a known setting"),
         (RULE + 'when = ["p_false > 0.7"]\nuntil = ["p_false < 0.8"]', "would resolve it while"),
+        (RULE + 'when = ["copies > 9"]\nhold = "5m"', "hold is counted along a thread"),
+        (RULE + 'when = ["posts > 1"]\nsilence = "0s"', "silence must be longer"),
+        (RULE + 'when = ["posts > 1"]\nlanguages = ["English"]', "a code of two letters"),
+        (RULE + 'when = ["posts > 1"]\nwords = "dam"', "words must be a list"),
         (2 * (RULE + 'when = ["posts > 1"]\n'), 'rule "mine" is defined twice'),
         (RECEIVER + 'url = "example.org/token"', 'receiver "desk": the URL must be'),
         (RECEIVER + 'url = "https://example.org/token"', "a secret is needed"),

@@ -1,7 +1,7 @@
 """What a model says of an event that it has not seen."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,8 +30,7 @@ class Trial:
     threads: list[Scored]
     # The shares of the classes in training, in the order of Probabilities.
     prior: Shares
-    # The first thread of each thread's story.
-    stories: dict[Scored, Scored]
+    stories: dict[Scored, Hashable]
     # The story's figures at a thread's last post: with no verdicts, and with some.
     pooled: dict[Scored, Shares]
     advised: dict[Scored, Shares]
@@ -43,12 +42,12 @@ def run_trial(model: Trained, known: Sequence[Example], unseen: list[Heard], see
     threads = score_threads(model.network, unseen)
     stories, pooled = {}, [{thread: thread.curve[-1] for thread in threads}] * 2
     if settings := model.stories:
-        event, threshold = Event(threads, settings.grouping), settings.grouping.threshold
-        stories = event.stories(threshold)
+        event = Event(threads, settings.grouping)
+        stories = event.stories
         pooled = [
             {
-                thread: np.array(pool(members, counts, settings))
-                for thread, members, counts in event.follow(threshold, share, seed)
+                thread: np.array(pool(members, verdicts, settings))
+                for thread, members, verdicts in event.follow(share, seed)
             }
             for share in (0, SHARE_JUDGED)
         ]

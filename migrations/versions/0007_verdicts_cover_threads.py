@@ -1,0 +1,243 @@
+"""Verdicts cover the threads that were judged, labels count, and merges can be undone."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from alembic import op
+from sqlalchemy import text
+
+revision = "0007"
+down_revision = "0006"
+
+RETWEET = re.compile(r"^RT @\w+:? ")
+LINK = re.compile(r"https?://\S+")
+MENTION = re.compile(r"@(?<!\w@)\w[\w@.-]*(?<![.-])")
+UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+TOKEN = re.compile(
+    r"""\w+|[^\w\s.,;:!'"*\u2010-\u2015\u2018-\u201f\u2026\u3001\u3002\ufe0f\u200b-\u200f-]"""
+)
+WITH_SOURCES = """
+    rumorwatch.claims c
+    JOIN rumorwatch.threads t ON t.key = c.thread_key
+    JOIN rumorwatch.posts p ON (p.id, p.platform) = (t.thread_id, t.platform)
+"""
+MAKE_DUE = "version = t.version + 1, due_since = coalesce(t.due_since, now())"
+
+
+def upgrade() -> None:
+    _change_tables()
+    _digest_claims()
+    _cover_threads()
+    _count_stories()
+    op.execute(f"""
+        -- Their counts and alerts do not reflect their labels yet.
+        UPDATE rumorwatch.threads t SET {MAKE_DUE}, labelled_version = t.version + 1
+        FROM rumorwatch.labels l
+        JOIN rumorwatch.posts p ON (p.id, p.platform) = (l.post_id, l.platform)
+        WHERE l.is_current AND (t.thread_id, t.platform) = (p.thread_id, p.platform);
+    """)
+    dropped = "SELECT thread_key, rule FROM rumorwatch.alerts WHERE withheld = 'story'"
+    # Marked as withheld in its rule's state, an alert is sent if the rule still holds.
+    offer_again = text(f"""
+        UPDATE rumorwatch.threads t SET {MAKE_DUE},
+            alert_state = jsonb_set(alert_state, ARRAY[:rule, 'withheld'], '"story"', false)
+        WHERE key = :thread_key
+    """)
+    for alert in op.get_bind().execute(text(f"{dropped} AND resolved_at IS NULL")).all():
+        op.get_bind().execute(offer_again, alert._asdict())
+
+
+def _change_tables() -> None:
+    op.execute(f"""
+        -- A scorer gives these a story when it next scores them.
+        WITH unplaced AS (DELETE FROM rumorwatch.claims WHERE story_id IS NULL RETURNING thread_key)
+        UPDATE rumorwatch.threads t SET {MAKE_DUE} FROM unplaced WHERE key = thread_key;
+        ALTER TABLE rumorwatch.claims
+            ALTER story_id SET NOT NULL, ADD fingerprint bytea, ADD wording bytea;
+        CREATE INDEX claims_by_wording ON rumorwatch.claims (wording, seq);
+
+        ALTER TABLE rumorwatch.stories
+            DROP precedents,
+            ADD n_open bigint NOT NULL DEFAULT 0,
+            ADD n_judged bigint NOT NULL DEFAULT 0,
+            ADD posters bigint NOT NULL DEFAULT 0,
+            ADD copies bigint NOT NULL DEFAULT 0,
+            ADD followers bigint NOT NULL DEFAULT 0,
+            ADD comeback bigint NOT NULL DEFAULT 0,
+            ADD verdict_id bigint;
+        ALTER TABLE rumorwatch.story_changes DROP cause;
+        ALTER TABLE rumorwatch.threads ADD labelled_version bigint NOT NULL DEFAULT 0;
+        ALTER TABLE rumorwatch.curve ADD model_stance text;
+        ALTER TABLE rumorwatch.alerts ADD subject text;
+        CREATE INDEX alerts_by_subject ON rumorwatch.alerts (subject) WHERE subject IS NOT NULL;
+        CREATE INDEX alerts_firing ON rumorwatch.alerts (thread_key) WHERE resolved_at IS NULL;
+
+        DROP INDEX rumorwatch.verdicts_on_threads, rumorwatch.verdicts_on_stories;
+        ALTER TABLE rumorwatch.verdicts
+            ADD claim text,
+            ADD confirms_id bigint,
+            ADD active_at timestamptz,
+            ADD surge bigint NOT NULL DEFAULT 0;
+
+        CREATE TABLE rumorwatch.verdict_threads (
+            verdict_id bigint,
+            thread_key bigint,
+            is_current boolean NOT NULL,
+            is_lead boolean NOT NULL,
+            is_copy boolean NOT NULL,
+            fingerprint bytea,
+            edited_at timestamptz,
+            authors_then bigint NOT NULL DEFAULT 0,
+            PRIMARY KEY (verdict_id, thread_key)
+        );
+        CREATE UNIQUE INDEX one_verdict_per_thread ON rumorwatch.verdict_threads (thread_key)
+            WHERE is_current;
+        CREATE INDEX verdicts_by_thread ON rumorwatch.verdict_threads (thread_key, verdict_id);
+        CREATE INDEX verdicts_by_fingerprint
+            ON rumorwatch.verdict_threads (fingerprint, verdict_id);
+
+        CREATE TABLE rumorwatch.verdict_quotes (
+            post_id text,
+            platform text,
+            verdict_id bigint,
+            field text,
+            start integer,
+            stop integer NOT NULL,
+            PRIMARY KEY (post_id, platform, verdict_id, field, start)
+        );
+
+        CREATE TABLE rumorwatch.rejections (
+            thread_key bigint,
+            verdict_id bigint,
+            analyst text NOT NULL,
+            recorded_at timestamptz NOT NULL DEFAULT now(),
+            PRIMARY KEY (thread_key, verdict_id)
+        );
+
+        CREATE TABLE rumorwatch.story_moves (
+            id bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY,
+            kind text NOT NULL,
+            into_id bigint NOT NULL,
+            thread_keys bigint[] NOT NULL,
+            from_ids bigint[] NOT NULL,
+            was_merged_into jsonb NOT NULL,
+            uncovered jsonb NOT NULL,
+            recorded_at timestamptz NOT NULL DEFAULT now(),
+            undone_at timestamptz
+        );
+    """)
+
+
+def _digest_claims() -> None:
+    connection, last = op.get_bind(), 0
+    page = text(f"""
+        SELECT c.thread_key, p.text FROM {WITH_SOURCES}
+        WHERE c.thread_key > :last AND NOT p.deleted ORDER BY c.thread_key LIMIT 5000
+    """)
+    update = text("""
+        UPDATE rumorwatch.claims c SET fingerprint = new.fingerprint, wording = new.wording
+        FROM unnest(:keys, :fingerprints, CAST(:wordings AS bytea[]))
+            AS new (key, fingerprint, wording)
+        WHERE c.thread_key = new.key
+    """)
+    while rows := connection.execute(page, {"last": last}).all():
+        texts = [RETWEET.sub("", row.text) for row in rows]
+        columns = {
+            "keys": [row.thread_key for row in rows],
+            "fingerprints": list(map(_fingerprint, texts)),
+            "wordings": list(map(_wording, texts)),
+        }
+        connection.execute(update, columns)
+        last = rows[-1].thread_key
+
+
+def _cover_threads() -> None:
+    """A story's verdict keeps the threads that had arrived when it was recorded, and their copies.
+
+    The story's other threads get it as a suggestion. Comebacks are counted from now.
+    """
+    op.execute(f"""
+        INSERT INTO rumorwatch.verdict_threads
+        SELECT v.id, t.key, v.is_current, true, false, c.fingerprint, p.edited_at, t.authors
+        FROM rumorwatch.verdicts v
+        JOIN rumorwatch.threads t ON t.key = v.thread_key
+        JOIN rumorwatch.posts p ON (p.id, p.platform) = (t.thread_id, t.platform)
+        LEFT JOIN rumorwatch.claims c ON c.thread_key = t.key;
+
+        WITH members AS (
+            SELECT v.id, v.is_current, t.key, t.n_posts, t.authors, p.edited_at,
+                   c.fingerprint, c.wording, p.received_at <= v.recorded_at AS was_there
+            FROM {WITH_SOURCES} JOIN rumorwatch.verdicts v USING (story_id)
+        ), ranked AS (
+            SELECT *, bool_or(was_there) OVER (PARTITION BY id, fingerprint) AS has_judged_words,
+                   row_number() OVER (
+                       PARTITION BY id ORDER BY was_there DESC, n_posts DESC NULLS LAST, key
+                   ) = 1 AS is_lead
+            FROM members
+        )
+        INSERT INTO rumorwatch.verdict_threads
+        SELECT id, key,
+               is_current AND key NOT IN (
+                   SELECT thread_key FROM rumorwatch.verdicts
+                   WHERE is_current AND thread_key IS NOT NULL
+               ),
+               is_lead, false, fingerprint, edited_at, authors
+        FROM ranked WHERE was_there OR is_lead OR (has_judged_words AND wording IS NOT NULL);
+
+        UPDATE rumorwatch.verdicts v SET (active_at, surge) = (
+            SELECT coalesce(max(t.event_time), v.recorded_at), greatest(10, sum(t.authors) / 10)
+            FROM rumorwatch.verdict_threads covered
+            JOIN rumorwatch.threads t ON t.key = covered.thread_key
+            WHERE covered.verdict_id = v.id
+        );
+        ALTER TABLE rumorwatch.verdicts ALTER active_at SET NOT NULL;
+
+        -- Subscribers are to hear that these no longer have their story's verdict.
+        UPDATE rumorwatch.threads t SET {MAKE_DUE}
+        FROM rumorwatch.claims c JOIN rumorwatch.verdicts v USING (story_id)
+        WHERE v.is_current AND c.thread_key = t.key AND NOT EXISTS (
+            SELECT FROM rumorwatch.verdict_threads WHERE thread_key = t.key AND is_current
+        );
+    """)
+
+
+def _count_stories() -> None:
+    """Fill in what the queue filters by. A scorer then works out the rest."""
+    op.execute("""
+        UPDATE rumorwatch.stories s
+        SET n_open = counted.n_threads - counted.n_judged, n_judged = counted.n_judged,
+            verdict_id = counted.verdict_id
+        FROM (
+            SELECT story_id, count(*) AS n_threads, count(covered.verdict_id) AS n_judged,
+                   max(covered.verdict_id) AS verdict_id
+            FROM rumorwatch.claims c
+            LEFT JOIN rumorwatch.verdict_threads covered
+                   ON covered.thread_key = c.thread_key AND covered.is_current
+            GROUP BY story_id
+        ) counted
+        WHERE counted.story_id = s.id;
+
+        INSERT INTO rumorwatch.story_changes (story_id)
+        SELECT id FROM rumorwatch.stories WHERE lead_key IS NOT NULL ORDER BY event_time DESC;
+    """)
+
+
+def _fingerprint(post: str) -> bytes:
+    return _digest([*TOKEN.findall(_folded(LINK.sub(" ", post))), *LINK.findall(post)])
+
+
+def _wording(post: str) -> bytes | None:
+    prose = re.sub(r"#\w+", " ", _folded(MENTION.sub(" ", LINK.sub(" ", post[:2000]))))
+    n_spaced = sum(any(map(str.isalnum, word)) for word in UNSPACED.sub(" ", prose).split())
+    is_long_enough = n_spaced + len(UNSPACED.findall(prose)) / 2 >= 4
+    return _digest(re.findall(r"\w+", prose)) if is_long_enough else None
+
+
+def _folded(post: str) -> str:
+    return unicodedata.normalize("NFKC", post).casefold()
+
+
+def _digest(tokens: Iterable[str]) -> bytes:
+    return hashlib.sha256(" ".join(tokens).encode()).digest()[:16]
