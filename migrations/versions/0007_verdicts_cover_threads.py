@@ -69,6 +69,7 @@ def _change_tables() -> None:
             ADD verdict_id bigint;
         ALTER TABLE rumorwatch.story_changes DROP cause;
         ALTER TABLE rumorwatch.threads ADD labelled_version bigint NOT NULL DEFAULT 0;
+        CREATE SEQUENCE rumorwatch.seq_floor MINVALUE 0 START 0;
         ALTER TABLE rumorwatch.curve ADD model_stance text;
         ALTER TABLE rumorwatch.alerts ADD subject text;
         CREATE INDEX alerts_by_subject ON rumorwatch.alerts (subject) WHERE subject IS NOT NULL;

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    Sequence,
     SmallInteger,
     Table,
     Text,
@@ -127,6 +128,9 @@ threads = Table(
     UniqueConstraint("thread_id", "platform", name="threads_by_id"),
     Index("threads_due", "due_since", postgresql_where=text("due_since IS NOT NULL")),
 )
+
+# As storage.threads.message_numbers keeps it.
+seq_floor = Sequence("seq_floor", start=0, minvalue=0, metadata=metadata)
 
 # Even when it was scored alone. It is tried again at `retry_at`.
 HAS_FAILED = threads.c.due_since.is_not(None) & threads.c.retry_at.is_not(None)

@@ -18,6 +18,7 @@ from storage.schema.tables import POST_COLUMNS, posts, threads
 from storage.stories.quotes import remove_quotes
 from storage.threads.deleted_accounts import with_deleted_accounts
 from storage.threads.erased_threads import spread_erasures, with_replies
+from storage.threads.message_numbers import CURRENT_FLOOR
 from storage.upkeep.dead_letters import wipe_dead_letters
 from storage.upkeep.mentions import mentions_of
 
@@ -142,10 +143,11 @@ def _raise_versions(
     """Mark threads as changed, given how many posts each gains. Return versions and sizes."""
     if not growth:
         return {}, {}
-    now = connection.scalar(select(func.clock_timestamp()))
+    now, floor = connection.execute(select(func.clock_timestamp(), CURRENT_FLOOR)).one()
+    if_new = {"version": 1, "due_since": now, "n_messages": floor}
     # Sorted as the scorer locks them, so that the two cannot deadlock.
     rows = [
-        {"platform": platform, "thread_id": id, "version": 1, "due_since": now, "n_held": gain}
+        {"platform": platform, "thread_id": id, "n_held": gain, **if_new}
         for id, gain in sorted(growth.items())
     ]
     statement = inserting(threads, rows)

@@ -20,6 +20,7 @@ from models.errors import RumorwatchError
 from storage.database import lock
 from storage.schema.migrate import current_revision, upgrade
 from storage.schema.tables import SCHEMA
+from storage.threads.message_numbers import skip_past_all_earlier
 from storage.upkeep.erasure import erase_all, erasures_in
 from storage.upkeep.later_work import check_nothing_lost, work_in
 from storage.upkeep.mentions import Mention
@@ -84,6 +85,7 @@ def restore_backup(
     work = work_in(connection) if holds_data(connection) and not discard_later_work else {}
     _load(connection, path)
     check_nothing_lost(work, work_in(connection))
+    skip_past_all_earlier(connection)
     missing = sorted(erased - erasures_in(connection))
     for batch in batched(missing, ERASURES_PER_BATCH, strict=False):
         erase_all(connection, batch)

@@ -15,6 +15,12 @@ WORK = {
     "verdicts": ("verdicts", "SELECT id, recorded_at FROM {table}"),
     "labels": ("labels", "SELECT id, recorded_at FROM {table}"),
     "merges": ("stories", "SELECT id FROM {table} WHERE merged_into IS NOT NULL"),
+    "splits": ("story_moves", "SELECT id, recorded_at FROM {table} WHERE kind = 'split'"),
+    "undone merges and splits": (
+        "story_moves",
+        "SELECT id FROM {table} WHERE undone_at IS NOT NULL",
+    ),
+    "rejected suggestions": ("rejections", "SELECT thread_key, verdict_id FROM {table}"),
     "mutes": ("mutes", MUTES_IN_FORCE),
     "lifted mutes": ("mutes", f"{MUTES_EVER} EXCEPT {MUTES_IN_FORCE}"),
     "model versions": ("model_versions", "SELECT name FROM {table}"),

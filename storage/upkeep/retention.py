@@ -25,6 +25,7 @@ from storage.stories.claims import lock_stories
 from storage.stories.figures import queue_changes
 from storage.threads.changes import LOCKING_ORDER
 from storage.threads.ingest import lock_platform
+from storage.threads.message_numbers import raise_floor
 
 POSTS_PER_TRANSACTION = 5000
 IS_ITS_POST = (posts.c.thread_id == threads.c.thread_id) & (posts.c.platform == threads.c.platform)
@@ -77,7 +78,10 @@ def prune_threads(connection: Connection, keys: list[int], before: datetime) -> 
         connection.execute(table.delete().where(among(table.c.thread_key, keys)))
     dropped = claims.delete().where(among(claims.c.thread_key, keys)).returning(claims.c.story_id)
     queue_changes(connection, connection.scalars(dropped).all())
-    return connection.execute(threads.delete().where(among(threads.c.key, keys))).rowcount
+    deleted = threads.delete().where(among(threads.c.key, keys)).returning(threads.c.n_messages)
+    message_counts = connection.scalars(deleted).all()
+    raise_floor(connection, max(message_counts, default=0))
+    return len(message_counts)
 
 
 def prune_the_rest(connection: Connection, before: datetime) -> None:

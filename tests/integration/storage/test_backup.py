@@ -10,7 +10,9 @@ from tests.sql import assert_stored_as_from_scratch, column, query
 
 def everything(engine):
     tables = inspect(engine).get_table_names(SCHEMA)
-    return {t: column(engine, f"SELECT t::text FROM rumorwatch.{t} t ORDER BY 1") for t in tables}
+    # A restore raises the messages' numbers.
+    rows = "SELECT (to_jsonb(t) - 'n_messages')::text FROM rumorwatch.%s t ORDER BY 1"
+    return {table: column(engine, rows % table) for table in tables}
 
 
 def test_a_restore_gives_back_every_row_and_the_pipeline_goes_on(pipeline, command, tmp_path):

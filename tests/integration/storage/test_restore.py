@@ -9,6 +9,7 @@ from models.conversation.thread import ThreadRef
 from models.errors import RumorwatchError
 from storage.alerts.records import mute, unmute
 from storage.database import transact
+from storage.threads.outbox import take_outgoing
 from storage.upkeep.backup import restore_backup
 from storage.upkeep.erasure_journal import read_journal
 from storage.upkeep.model_versions import add_version, switch_to
@@ -85,6 +86,34 @@ def test_an_erasure_that_cannot_be_noted_is_made_and_says_so(pipeline, command, 
     (tmp_path / "home" / "erasures").write_text("in the way")
     assert "not yet noted" in command("erase", "--platform=test", "--post=s-1", "--yes", expect=1)
     assert shown(pipeline.engine) == ["s"]
+
+
+@pytest.mark.parametrize("event", ["restore", "restore after a loss", "prune"])
+def test_subscribers_never_see_a_seq_go_back(pipeline, back_up, event):
+    engine, early, late = pipeline.engine, conversation("s", 6), conversation("t", 3)
+
+    def numbers_sent():
+        sent = transact(engine, take_outgoing, 100)
+        return {id: [m.value["seq"] for m in sent if m.key == f"test/{id}"] for id in "st"}
+
+    pipeline.feed(early[0])
+    numbers_sent()
+    backup = back_up()
+    for each in early[1:] + late:
+        pipeline.feed(each)
+    seen = numbers_sent()
+
+    if event == "prune":
+        age(engine)
+        assert prune(engine, timedelta(days=30)) == 2
+    else:
+        if "loss" in event:
+            lose(engine)
+        transact(engine, restore_backup, backup)
+    pipeline.restart_scorer()
+    pipeline.feed(*early, *late)
+    for id, numbers in numbers_sent().items():
+        assert max(seen[id]) < min(numbers) < 2**53
 
 
 LATER_WORK = {
