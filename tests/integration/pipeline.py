@@ -6,15 +6,17 @@ from storage.threads.ingest import store_reports
 from stream.alerts.raising import Alerting
 from stream.scoring.model_in_use import ModelInUse
 from tests.builders import predictor_of
+from tests.clocks import SkippingClock
 
 
 class Pipeline:
     def __init__(self, engine, predictor):
         self.engine, self.predictor, self.alerting = engine, predictor, Alerting()
+        self.clock = SkippingClock()
         self.restart_scorer()
 
     def restart_scorer(self):
-        self.in_use = ModelInUse(self.engine, self._load, self.alerting)
+        self.in_use = ModelInUse(self.engine, self._load, self.alerting, clock=self.clock)
 
     @property
     def updater(self):
@@ -31,6 +33,8 @@ class Pipeline:
         unfinished = []
         while due := [*dict.fromkeys(unfinished + transact(self.engine, due_threads))]:
             unfinished = self.updater.run_round(due)
+            # Time that a thread would wait before its curve is mended.
+            self.clock.sleep(0.5)
         self.updater.keeper.catch_up()
 
     def feed(self, *reports):

@@ -138,7 +138,7 @@ def _fit_likeness(threads: Sequence[Scored]) -> Grouping | None:
             is_same += [thread.example.story == other.example.story for other in others]
     if len(set(is_same)) < 2:
         return None
-    fitted = LogisticRegression(C=10, max_iter=300).fit(comparisons, is_same)
+    fitted = LogisticRegression(alpha=0.1, max_iter=300).fit(comparisons, is_same)
     return Grouping(np.append(fitted.coef_, fitted.intercept_).round(3).tolist(), threshold=0)
 
 

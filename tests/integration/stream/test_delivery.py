@@ -2,7 +2,9 @@ import pytest
 
 from storage.alerts import deliveries
 from storage.database import transact
+from stream.alerts.raising import Alerting
 from stream.alerts.receivers import Receiver
+from stream.alerts.rules import DEFAULT_RULES
 from stream.relay.delivery import deliver_next
 from stream.relay.worker import route
 from tests.builders import delete, disputed, recently
@@ -54,6 +56,8 @@ class Desk:
 def desk(pipeline, monkeypatch):
     # The threads here all make one claim, and none is to wait as a follow-up.
     monkeypatch.setattr(deliveries, "_first_of_story", lambda *_: None)
+    pipeline.alerting = Alerting(DEFAULT_RULES[:1])
+    pipeline.restart_scorer()
     with receiving() as inbox:
         yield Desk(pipeline, inbox)
 

@@ -35,7 +35,6 @@ def messages(engine):
 def test_any_delivery_ends_in_the_scores_from_scratch(pipeline, monkeypatch, data, reports):
     monkeypatch.setattr(changes, "POSTS_PER_SLICE", data.draw(st.sampled_from([1, 500])))
     monkeypatch.setattr(cached_thread, "POINTS_PER_REWRITE", data.draw(st.sampled_from([1, 500])))
-    monkeypatch.setattr(cached_thread, "PAUSE_BEFORE_MENDING_S", 0.02)
     platform = f"p{next(platform_numbers)}"
     reports = [replace(report, platform=platform) for report in reports]
     for batch in data.draw(deliveries(reports)):
@@ -239,7 +238,6 @@ def test_a_backlog_of_large_threads_that_outgrows_the_cache_is_encoded_once(pipe
 @pytest.fixture
 def lazily(monkeypatch):
     monkeypatch.setattr(cached_thread, "POINTS_PER_REWRITE", 3)
-    monkeypatch.setattr(cached_thread, "PAUSE_BEFORE_MENDING_S", 0.3)
 
 
 def test_an_alert_that_late_replies_reveal_outlasts_a_restart_before_mending(pipeline, lazily):

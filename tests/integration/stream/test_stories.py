@@ -130,7 +130,7 @@ def test_a_suggestion_is_confirmed_or_rejected_from_the_command_line(news, comma
     assert "suggested verdict: false" in command("show", "b")
     command("stories", "confirm", "b", "--by", "night desk")
     assert "judged false by night desk" in command("show", "b")
-    assert "The operator says so" in command("show", "b")
+    assert "The operator says so" in " ".join(command("show", "b").split())
     command("stories", "reject", "c")
     assert ["c"] in stories(news)
     assert "No verdict is suggested" in command("stories", "confirm", "c", expect=1)
