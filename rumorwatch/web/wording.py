@@ -33,6 +33,7 @@ STANCES: dict[Stance, tuple[str, str]] = {
 WITHHELD = {
     "old": "its posts were old",
     "muted": "it was muted",
+    # Stored alerts can have these two.
     "verdict": "it had a verdict",
     "story": "its story had already been announced",
     "no receiver": "no webhook is set up",
