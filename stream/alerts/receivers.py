@@ -1,5 +1,6 @@
 """A webhook receiver. Its URL is as secret as its key, so neither appears in any message."""
 
+import base64
 import hashlib
 import os
 import re
@@ -9,12 +10,14 @@ from urllib.parse import urlsplit
 
 import requests
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
-from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+from standardwebhooks.webhooks import Webhook
 
 from stream.alerts.rules import Duration, Name
 
 # ${name} anywhere, $name as the whole value, or $NAME inside a URL, which may have a $ of its own.
 VARIABLE = re.compile(r"\$\{\w+\}|^\$\w+$|\$[A-Z_][A-Z0-9_]*\b")
+# The least that Standard Webhooks allows.
+MIN_SECRET_BYTES = 24
 NEW_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
 
 
@@ -56,12 +59,7 @@ class Receiver(BaseModel):
 
     @property
     def signer(self) -> Webhook | None:
-        if not self.secret:
-            return None
-        # The library skips what is not base64, and would take a pasted shell command for a key.
-        if not re.fullmatch(r"[\w+/=-]+", self.secret.get_secret_value()):
-            raise ValueError
-        return Webhook(self.secret.get_secret_value())
+        return Webhook(_key(self.secret)) if self.secret else None
 
     def wants(self, rule: str) -> bool:
         return self.rules is None or rule in self.rules
@@ -70,13 +68,24 @@ class Receiver(BaseModel):
     def _is_usable(self) -> Self:
         if not _is_http(self.url.get_secret_value()):
             raise ValueError("the URL must be a whole http:// or https:// address")
-        try:
-            signer = self.signer
-        except ValueError, EmptyWebhookSecretError:
-            raise ValueError(f"the secret is not base64; {NEW_SECRET}") from None
-        if not (signer or self.is_slack):
+        if not (self.signer or self.is_slack):
             raise ValueError(f"a secret is needed to sign its requests; {NEW_SECRET}")
         return self
+
+
+def _key(secret: SecretStr) -> bytes:
+    """Decode a signing secret, or raise ValueError if it is not base64 or is too short."""
+    text = secret.get_secret_value().removeprefix("whsec_")
+    try:
+        # Decoding skips what is not base64, and would take a pasted shell command for a key.
+        if not re.fullmatch(r"[\w+/=-]*", text):
+            raise ValueError
+        key = base64.b64decode(f"{text}==")
+    except ValueError:
+        raise ValueError(f"the secret is not base64; {NEW_SECRET}") from None
+    if len(key) < MIN_SECRET_BYTES:
+        raise ValueError(f"the secret needs at least {MIN_SECRET_BYTES} bytes; {NEW_SECRET}")
+    return key
 
 
 def _is_http(url: str) -> bool:

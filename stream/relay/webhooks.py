@@ -13,10 +13,11 @@ from urllib3.util import Retry
 
 from stream.alerts.receivers import Receiver
 from stream.formats.messages import AlertGroup, AlertMessage, WebhookBody
+from stream.relay.deadline import post_within
 from stream.relay.slack import slack_message
 
-# To connect, and then for each read of the answer.
-TIMEOUT_S = (5, 10)
+# For a whole request. It must end within the delivery's lease, or another relay would repeat it.
+DEADLINE_S = 15
 MAX_RETRY_AFTER_S = 3600
 
 # Its warnings quote URLs.
@@ -32,7 +33,11 @@ class Outcome:
 
 
 def send(
-    receiver: Receiver, webhook_id: str, alerts: Sequence[AlertMessage], claims: Mapping[str, str]
+    receiver: Receiver,
+    webhook_id: str,
+    alerts: Sequence[AlertMessage],
+    claims: Mapping[str, str],
+    deadline_s: float = DEADLINE_S,
 ) -> Outcome:
     """Sign and post the alerts, once. A failure is in the outcome, and is not raised."""
     body = (
@@ -47,22 +52,15 @@ def send(
     }
     if signer := receiver.signer:
         headers["webhook-signature"] = signer.sign(webhook_id, now, body)
-    url = receiver.url.get_secret_value()
     try:
-        # Streamed, so that the answer's body is never read.
-        with requests.post(
-            url,
-            body.encode(),
-            headers=headers,
-            timeout=TIMEOUT_S,
-            allow_redirects=False,
-            stream=True,
-        ) as response:
-            status = response.status_code
-            error = None if 200 <= status < 300 else f"HTTP {status}"
-            return Outcome(error, status, _retry_after(response.headers.get("retry-after")))
+        response = post_within(deadline_s, receiver.url.get_secret_value(), body.encode(), headers)
+    except TimeoutError, requests.Timeout:
+        return Outcome(f"no answer in {deadline_s:g} seconds")
     except (requests.RequestException, ValueError) as failure:  # The second for a garbled Location.
         return Outcome(type(failure).__name__)
+    status = response.status_code
+    error = None if 200 <= status < 300 else f"HTTP {status}"
+    return Outcome(error, status, _retry_after(response.headers.get("retry-after")))
 
 
 def _standard_body(alerts: Sequence[AlertMessage]) -> str:
