@@ -1,4 +1,4 @@
-"""The Faust agent. All that this project knows about Faust is here.
+"""The Faust agent. All that this project knows about Faust is here and in the driver.
 
 Faust's defaults lose events: it acknowledges a record whose agent raised, and commits over holes.
 So the agent takes raw bytes, one batch at a time, acknowledges only after the database commit,
@@ -16,6 +16,7 @@ from typing import Any
 import faust
 
 from storage.upkeep.dead_letters import Record
+from stream.ingest.driver import Transport
 from stream.ingest.stall_detector import StallDetector
 from stream.runtime.broker import INGEST_GROUP, POSTS_TOPIC, SESSION_TIMEOUT_S, Broker
 
@@ -51,7 +52,7 @@ def run_agent(
         web_enabled=False,
         worker_redirect_stdouts=False,
     )
-
+    app.transport = Transport(app.conf.broker_consumer, app)
     stall_detector = StallDetector(broker, stall_timeout_s)
 
     @app.agent(app.topic(POSTS_TOPIC), concurrency=1)
@@ -67,7 +68,7 @@ def run_agent(
     @app.timer(1.0)
     async def check_health() -> None:
         with _exiting_on_fault():
-            await _raise_group_errors(app.consumer)
+            await app.consumer.raise_group_errors()
             if not app.rebalancing:
                 await asyncio.to_thread(beat)
 
@@ -89,16 +90,6 @@ def _exiting_on_fault() -> Iterator[None]:
     except Exception:
         log.exception("Ingest failed. What it had not acknowledged will be read again.")
         os._exit(1)
-
-
-async def _raise_group_errors(consumer: Any) -> None:
-    """Faust never asks aiokafka for these, and would stay alive while consuming nothing."""
-    thread = consumer._thread
-
-    async def check() -> None:
-        thread._consumer._coordinator.check_errors()
-
-    await thread.call_thread(check)
 
 
 def _record(message: Any) -> Record:

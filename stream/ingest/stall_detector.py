@@ -8,9 +8,6 @@ from stream.runtime.broker import Broker, ingest_lag, input_ends
 from stream.runtime.clock import SYSTEM_CLOCK, Clock
 from stream.runtime.watchdog import give_up
 
-# The markers that end Kafka transactions are never acknowledged.
-MAX_TRAILING_MARKERS = 2
-
 
 class StallDetector:
     """Ends an ingest worker that has had work for `stall_timeout_s` and has done none."""
@@ -44,12 +41,8 @@ class StallDetector:
     def _has_work(self, owned: Set[int] | None) -> bool:
         try:
             with self.broker.admin() as admin:
-                ends = input_ends(admin).items()
-                own = {
-                    tp: end - MAX_TRAILING_MARKERS
-                    for tp, end in ends
-                    if tp.partition in (owned or ())
-                }
+                ends = input_ends(admin, readable_only=True)
+                own = {tp: end for tp, end in ends.items() if tp.partition in (owned or ())}
                 return owned is None or (bool(own) and ingest_lag(admin, own) > 0)
         except RumorwatchError:
             return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import IsolationLevel, KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
 from kafka.partitioner import murmur2
@@ -177,11 +177,15 @@ def rewind_ingest(admin: KafkaAdminClient) -> None:
         raise RumorwatchError(f"Kafka did not let the group {INGEST_GROUP} be deleted.")
 
 
-def input_ends(admin: KafkaAdminClient) -> Offsets:
-    """The offset that the next record will get, in each partition of the input topic."""
+def input_ends(admin: KafkaAdminClient, readable_only: bool = False) -> Offsets:
+    """The offset that the next record will get, in each partition of the input topic.
+
+    With `readable_only`, a partition ends where a transaction that is still open begins.
+    """
     [topic] = admin.describe_topics([POSTS_TOPIC])
     partitions = [TopicPartition(POSTS_TOPIC, p["partition_index"]) for p in topic["partitions"]]
-    return _offsets(admin, partitions, OffsetSpec.LATEST)
+    level = IsolationLevel.READ_COMMITTED if readable_only else IsolationLevel.READ_UNCOMMITTED
+    return _offsets(admin, partitions, OffsetSpec.LATEST, level)
 
 
 def ingest_lag(admin: KafkaAdminClient, ends: Offsets) -> int:
@@ -193,7 +197,10 @@ def ingest_lag(admin: KafkaAdminClient, ends: Offsets) -> int:
 
 
 def _offsets(
-    admin: KafkaAdminClient, partitions: Iterable[TopicPartition], spec: OffsetSpec
+    admin: KafkaAdminClient,
+    partitions: Iterable[TopicPartition],
+    spec: OffsetSpec,
+    level: IsolationLevel = IsolationLevel.READ_UNCOMMITTED,
 ) -> Offsets:
-    found = admin.list_partition_offsets(dict.fromkeys(partitions, spec))
+    found = admin.list_partition_offsets(dict.fromkeys(partitions, spec), level)
     return {partition: answer.offset for partition, answer in found.items()}
