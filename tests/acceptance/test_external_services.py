@@ -1,12 +1,14 @@
 """Kafka behind SASL and mutual TLS, and roles run one by one, as in a deployment."""
 
+from contextlib import closing
+
 import pytest
 import trustme
-from click.testing import CliRunner
 from cryptography.hazmat.primitives import serialization
 
-from rumorwatch.cli import main
+from models.errors import RumorwatchError
 from rumorwatch.roles import ROLES
+from rumorwatch.services.connections import find_broker, prepare
 from rumorwatch.services.embedded.kafka import EmbeddedKafka
 from rumorwatch.services.embedded.postgres import EmbeddedPostgres
 from rumorwatch.services.home import Home
@@ -14,9 +16,12 @@ from rumorwatch.services.ports import free_port
 from rumorwatch.services.supervisor import Supervisor
 from rumorwatch.settings import load_settings
 from storage.database import open_database
-from stream.runtime import backlog
+from stream.runtime.backlog import wait_until_scored
+from stream.runtime.broker import Publisher
+from stream.sources.replay import publish_reports
 from tests.acceptance.running import App, eventually
 from tests.builders import conversation, write_events
+from tests.clocks import FastClock
 from tests.sql import assert_stored_as_from_scratch
 
 
@@ -97,14 +102,14 @@ def test_two_ingest_and_two_scoring_workers_share_the_work(settings, predictor, 
     assert "No scorer worker" in app.run("status", "--role", "scorer", expect=1).stderr
 
 
-def test_waiting_with_no_worker_running_ends_with_the_cause(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr(backlog, "PATIENCE_S", 1)
-    events = write_events(tmp_path / "events.jsonl", conversation("unread", 2))
-    result = CliRunner().invoke(
-        main, ["replay", str(events), "--wait"], env=App(tmp_path, **settings).environment
-    )
-    assert result.exit_code == 1
-    assert "no ingest worker has been reachable" in result.stderr
+def test_waiting_with_no_worker_running_ends_with_the_cause(settings):
+    broker = find_broker(load_settings(**{name.lower(): value for name, value in settings.items()}))
+    engine = open_database(settings["DATABASE_URL"])
+    prepare(broker, engine)
+    with closing(Publisher(broker)) as publisher:
+        publish_reports(publisher, conversation("unread", 2))
+    with pytest.raises(RumorwatchError, match="no ingest worker has been reachable for 90 seconds"):
+        wait_until_scored(broker, engine, publisher.ends, lambda *_: None, FastClock(90))
 
 
 @pytest.mark.parametrize("wrong", [{"KAFKA_PASSWORD": "guess"}, {"KAFKA_CA_FILE": ""}])

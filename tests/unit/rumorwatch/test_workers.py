@@ -122,15 +122,20 @@ def test_a_frozen_worker_is_killed_and_started_again(tmp_path, is_starting):
 
 def test_ingest_gives_up_only_when_it_has_work_and_does_none(monkeypatch):
     monkeypatch.setattr(stall_detector, "give_up", sys.exit)
-    watcher = stall_detector.StallDetector(Broker(()), stall_timeout_s=0)
+    clock = SkippingClock()
+    watcher = stall_detector.StallDetector(Broker(()), stall_timeout_s=60, clock=clock)
     monkeypatch.setattr(watcher, "_has_work", bool)
     for _ in range(3):
         watcher.check(set())
         with watcher.handling():
             watcher.check({1})
+            clock.sleep(61)
             watcher.check({1})
         watcher.check({1})
     watcher.check({1})
+    clock.sleep(30)
+    watcher.check({1})
+    clock.sleep(31)
     with pytest.raises(SystemExit, match="reading from Kafka"):
         watcher.check({1})
 
