@@ -1,33 +1,26 @@
 """Bluesky: Jetstream for what happens, and the public API for what happened before."""
 
 import re
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from contextlib import closing, suppress
+from datetime import timedelta
 from typing import Any, NoReturn
-from urllib.parse import urlencode
 
-from websockets.exceptions import InvalidStatus, WebSocketException
-from websockets.sync.client import ClientConnection, connect
-
-from models.conversation.post import Post
-from models.errors import InvalidRecord, RumorwatchError
+from models.conversation.post import Post, Report
+from models.errors import RumorwatchError
 from storage.sources import following
-from stream.formats.events import parse_json
-from stream.formats.files.lines import MAX_PAYLOAD_BYTES
 from stream.formats.platforms import bluesky
 from stream.formats.records import read_items, read_value
 from stream.sources import http
-from stream.sources.failures import Interrupted, Refused, failure_for
+from stream.sources.failures import Interrupted, Refused
 from stream.sources.feed import Feed, usable
+from stream.sources.jetstream import Jetstream
 from stream.sources.running import Chore
 from stream.sources.selection import Selector, Wanted
 
-JETSTREAM = "wss://jetstream1.us-east.bsky.network/subscribe"
+# The older format, since the newer also repeats an account's old posts when it is synced anew.
+JETSTREAM = "wss://jetstream.us-east.bsky.network/subscribe"
 API = "https://public.api.bsky.app"
 POST_ADDRESS = re.compile(r"at://did:[a-z]+:[\w.:%-]+/app\.bsky\.feed\.post/[\w.:~-]+", re.ASCII)
-BATCH_S, BATCH_SIZE = 0.25, 2000
 # Events are in order only per account, and what was held in memory has to be seen again.
 REWIND = timedelta(minutes=1)
 POSTS_PER_LOOKUP = 25
@@ -48,29 +41,32 @@ class BlueskySource:
     ) -> None:
         self.feed = feed
         self.selector = Selector(wanted, feed.known)
-        self.jetstream_url = jetstream_url
+        self.jetstream = Jetstream(jetstream_url, timeout_s, feed.clock)
         self.api = http.Api("Bluesky", f"{api_url.rstrip('/')}/xrpc", timeout_s=timeout_s)
-        self.timeout_s = timeout_s
         self.lookups = Chore(self._look_up_missing_sources, LOOKUP_INTERVAL_S, feed.clock)
 
     def listen(self) -> NoReturn:
-        resumed_at = self.feed.reached
-        with self._connected(resumed_at) as socket:
-            self.feed.set_state("connected")
-            while True:
-                events = _receive(socket, self.timeout_s)
-                times = [e["time_us"] for e in events if isinstance(e.get("time_us"), int)]
-                if times:
-                    first, last = map(bluesky.from_microseconds, (times[0], max(times)))
-                    # A cursor older than Jetstream's replay is moved up without a word.
-                    if resumed_at and first > resumed_at + REWIND:
-                        self.feed.gap(
-                            resumed_at, first, "Jetstream's replay does not reach that far back"
-                        )
+        resumed_at, is_connected = self.feed.reached, False
+        with closing(self.jetstream.batches(resumed_at and resumed_at - REWIND)) as batches:
+            for batch in batches:
+                if resumed_at and batch.times:
+                    # A cursor older than Jetstream's replay is moved up to where that starts.
+                    if batch.times[0] > resumed_at + REWIND:
+                        reason = "Jetstream's replay does not reach that far back"
+                        self.feed.gap(resumed_at, batch.times[0], reason)
                     resumed_at = None
-                    self._pass_on(events)
+                self._pass_on(batch.reports)
+                # The position stays before what cannot be read, until a post after it can.
+                if batch.times and not self.jetstream.n_unreadable:
+                    last = max(batch.times)
                     self.feed.reach(max(last, self.feed.reached or last))
+                    if not is_connected:
+                        self.feed.set_state("connected")
+                        is_connected = True
+                else:
+                    self.feed.advance()
                 self.lookups.run_if_due()
+        raise Interrupted("Jetstream closed the stream")
 
     def fetch(self, post: str) -> str:
         actor, _, key = post.partition("/")
@@ -117,33 +113,8 @@ class BlueskySource:
             "/app.bsky.feed.getPostThread", uri=uri, depth=depth, parentHeight=parents
         )
 
-    @contextmanager
-    def _connected(self, resumed_at: datetime | None) -> Iterator[ClientConnection]:
-        query: dict[str, Any] = {"wantedCollections": bluesky.COLLECTION}
-        if resumed_at:
-            query["cursor"] = round((resumed_at - REWIND).timestamp() * 10**6)
-        try:
-            with connect(
-                f"{self.jetstream_url}?{urlencode(query)}",
-                user_agent_header=http.USER_AGENT,
-                max_size=MAX_PAYLOAD_BYTES,
-                max_queue=BATCH_SIZE,
-                open_timeout=self.timeout_s,
-                close_timeout=1,
-            ) as socket:
-                yield socket
-        except InvalidStatus as error:
-            response = error.response
-            headers = {name.lower(): value for name, value in response.headers.raw_items()}
-            raise failure_for("Jetstream", response.status_code, headers) from error
-        except TimeoutError as error:
-            raise Interrupted("Jetstream went silent") from error
-        except (WebSocketException, OSError) as error:
-            cause = type(error).__name__
-            raise Interrupted(f"the connection to Jetstream failed ({cause})") from error
-
-    def _pass_on(self, events: list[Any]) -> None:
-        reports = self.selector.select(usable(read_value(events)))
+    def _pass_on(self, seen: list[Report]) -> None:
+        reports = self.selector.select(seen)
         posts = [report for report in reports if isinstance(report, Post)]
         roots = {post.root_id for post in posts if post.root_id} - {post.id for post in posts}
         if missing := roots - self.feed.known(roots):
@@ -165,18 +136,3 @@ class BlueskySource:
                 reason = f"Bluesky would not give some source posts (HTTP {error.status})"
                 self.feed.gap(due[0].active_at, now, reason)
             self.feed.query(following.unfollow, ids)
-
-
-def _receive(socket: ClientConnection, timeout_s: float) -> list[dict[str, Any]]:
-    """Wait for the next event, and return it with those that follow it closely."""
-    messages = [socket.recv(timeout_s, decode=False)]
-    until = time.monotonic() + BATCH_S
-    # A closed socket is reported by the next call, once these are published.
-    with suppress(TimeoutError, WebSocketException):
-        while len(messages) < BATCH_SIZE:
-            messages.append(socket.recv(max(until - time.monotonic(), 0), decode=False))
-    events = []
-    for message in messages:
-        with suppress(InvalidRecord):
-            events.append(parse_json(message, MAX_PAYLOAD_BYTES))
-    return [event for event in events if isinstance(event, dict)]

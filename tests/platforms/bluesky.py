@@ -1,9 +1,10 @@
-"""Speaks Jetstream's WebSocket protocol, with replay, and the public API's lookups."""
+"""Speaks either of Jetstream's formats, with replay, and the public API's lookups."""
 
 import json
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
 from websockets.exceptions import ConnectionClosed
@@ -11,14 +12,32 @@ from websockets.sync.server import serve
 
 from tests.platforms.base import CLOSE, DROP, RETRY_AFTER_S, StandIn
 
+NEWER = "network.bsky.jetstream.subscribeEvents"
+IDENTITY = {"kind": "identity", "did": "did:plc:z", "time_us": 1, "identity": {"did": "did:plc:z"}}
+
 
 def address(event):
     return f"at://{event['did']}/app.bsky.feed.post/{event['commit']['rkey']}"
 
 
+def in_newer_format(event):
+    seen_at = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=event["time_us"])
+    kind = event["kind"]
+    payload = {
+        "$type": f"{NEWER}#{kind}",
+        "seq": 1,
+        "did": event["did"],
+        "time": seen_at.isoformat(),
+    }
+    details = event["commit"] if kind == "commit" else {kind: event[kind]}
+    return {"$type": "message", "payload": payload | details}
+
+
 class Bluesky(StandIn):
-    def __init__(self):
+    def __init__(self, is_newer=False):
         super().__init__()
+        self.is_newer = is_newer
+        self.path = f"/xrpc/{NEWER}" if is_newer else "/subscribe"
         # What Jetstream can replay, and what the API knows.
         self.log, self.records = [], {}
         self.cursors = []
@@ -31,7 +50,10 @@ class Bluesky(StandIn):
     def emit(self, *events):
         self.know(*events)
         self.log += events
-        self.push(*map(json.dumps, events))
+        self.push(*map(self.frame, events))
+
+    def frame(self, event):
+        return json.dumps(in_newer_format(event) if self.is_newer else event)
 
     def view(self, uri):
         replies = [other for other in self.records if self.parent(other) == uri]
@@ -66,7 +88,7 @@ class Bluesky(StandIn):
         }
 
     def check_handshake(self, connection, request):
-        if status := self.failure_for("/subscribe"):
+        if status := self.failure_for(self.path):
             response = connection.respond(status, "")
             response.headers["Retry-After"] = str(RETRY_AFTER_S)
             return response
@@ -74,23 +96,25 @@ class Bluesky(StandIn):
 
     def subscribe(self, connection):
         query = parse_qs(urlsplit(connection.request.path).query)
-        assert query["wantedCollections"] == ["app.bsky.feed.post"]
+        name = "collections" if self.is_newer else "wantedCollections"
+        assert query.keys() <= {name, "cursor"}
+        assert query[name] == ["app.bsky.feed.post"]
         self.cursors.append(cursor := int(query.get("cursor", [0])[0]))
         stream = self.open_stream()
         with suppress(ConnectionClosed):
             for event in [event for event in self.log if cursor and event["time_us"] >= cursor]:
-                connection.send(json.dumps(event))
+                connection.send(self.frame(event))
             for message in self.messages(stream):
                 if message is DROP:
                     connection.socket.shutdown(socket.SHUT_RDWR)
                 if message in (DROP, CLOSE):
                     return
-                connection.send(message or '{"kind": "identity", "did": "did:plc:z", "time_us": 1}')
+                connection.send(message or self.frame(IDENTITY))
 
     @contextmanager
     def running(self):
         options = {"process_request": self.check_handshake, "close_timeout": 0.1}
         with serve(self.subscribe, "127.0.0.1", 0, **options) as server, super().running():
             threading.Thread(target=server.serve_forever, daemon=True).start()
-            self.jetstream_url = f"ws://127.0.0.1:{server.socket.getsockname()[1]}/subscribe"
+            self.jetstream_url = f"ws://127.0.0.1:{server.socket.getsockname()[1]}{self.path}"
             yield self

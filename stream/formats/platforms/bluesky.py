@@ -54,13 +54,16 @@ def read(item: Json) -> Iterator[Report]:
     if commit["operation"] == "delete":
         yield Post.deletion("bluesky", uri)
         return
-    seen_at = utc(item["time"]) if "time" in item else from_microseconds(item["time_us"])
+    seen_at = event_time(item)
     post = _post(uri, commit["record"], seen_at)
     yield replace(post, edited_at=seen_at) if commit["operation"] == "update" else post
 
 
-def from_microseconds(time_us: int) -> datetime:
-    return EPOCH + timedelta(microseconds=time_us)
+def event_time(event: Json) -> datetime:
+    """When Jetstream saw an event, in either of its formats."""
+    if "time" in event:
+        return utc(event["time"])
+    return EPOCH + timedelta(microseconds=event["time_us"])
 
 
 def _post(uri: str, record: Json, seen_at: datetime) -> Post:

@@ -37,33 +37,62 @@ def bluesky_source(server, wanted):
     )
 
 
-def test_bluesky_terms_through_outages_repeats_and_reordering(app):
+@pytest.mark.parametrize("is_newer", [False, True], ids=["older format", "newer format"])
+def test_bluesky_terms_through_outages_repeats_and_reordering(app, is_newer):
+    # What one run deletes stays deleted, so each has posts of its own.
+    v = "new" if is_newer else "old"
     with (
-        Bluesky().running() as server,
+        Bluesky(is_newer).running() as server,
         listening(app, "bluesky", bluesky_source(server, having_terms(["dam"])), server),
     ):
-        claim = jetstream("b1", "The dam burst")
-        server.emit(jetstream("b2", "early", "b1"), jetstream("c1", "cats"), claim, claim)
+        claim = jetstream(f"{v}b1", "The dam burst")
+        server.emit(
+            jetstream(f"{v}b2", "early", f"{v}b1"), jetstream(f"{v}c1", "cats"), claim, claim
+        )
         server.push(
             "not JSON",
             json.dumps(jetstream("broken") | {"commit": {"collection": "app.bsky.feed.post"}}),
         )
-        server.emit(jetstream("c2", "a dam reply", "c1"), jetstream("c1", operation="delete"))
-        wait_for(app, uri("b1"), ["The dam burst", "early"])
+        server.emit(
+            jetstream(f"{v}c2", "a dam reply", f"{v}c1"), jetstream(f"{v}c1", operation="delete")
+        )
+        wait_for(app, uri(f"{v}b1"), ["The dam burst", "early"])
         through_outages(
             server,
-            "/subscribe",
-            lambda n: server.emit(jetstream(f"m{n}", f"missed {n}", "b2", "b1")),
+            server.path,
+            lambda n: server.emit(jetstream(f"{v}m{n}", f"missed {n}", f"{v}b2", f"{v}b1")),
         )
         server.emit(
-            jetstream("b2", "edited", "b1", operation="update"),
-            jetstream("m0", operation="delete"),
-            jetstream_account("m1", "deleted"),
-            jetstream_account("m2", "deactivated"),
+            jetstream(f"{v}b2", "edited", f"{v}b1", operation="update"),
+            jetstream(f"{v}m0", operation="delete"),
+            jetstream_account(f"{v}m1", "deleted"),
+            jetstream_account(f"{v}m2", "deactivated"),
         )
-        wait_for(app, uri("b1"), ["The dam burst", "edited", "missed 2"])
-    assert not is_stored(app, uri("c1"), uri("c2"))
+        wait_for(app, uri(f"{v}b1"), ["The dam burst", "edited", "missed 2"])
+    assert not is_stored(app, uri(f"{v}c1"), uri(f"{v}c2"))
     assert (gaps(app), source_status(app, "bluesky")) == ([], ("stopped", None))
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["not JSON", '{"a format": "yet to come"}', json.dumps(jetstream("u") | {"commit": {"op": 1}})],
+    ids=["not JSON", "unknown frames", "unknown commits"],
+)
+def test_a_stream_that_cannot_be_understood_does_not_look_connected(app, message):
+    with (
+        Bluesky().running() as server,
+        listening(app, "bluesky", bluesky_source(server, is_reply), server) as source,
+    ):
+        reached = source.feed.reached
+        server.push(*[message] * 10, json.dumps(jetstream_account("u", "deactivated")))
+        # It stays so on the next connection, which brings no post either.
+        eventually(lambda: server.n_connections > 2, 20)
+        expected = ("waiting", "no post that Jetstream sends can be understood")
+        assert (source_status(app, "bluesky"), source.feed.reached) == (expected, reached)
+        eventually(
+            lambda: server.emit(jetstream("u")) or source_status(app, "bluesky")[0] == "connected",
+            20,
+        )
 
 
 def test_the_firehose_passes_conversations_with_replies_and_fetches_their_sources(app):
