@@ -26,10 +26,10 @@ def update_source(connection: Connection, name: str, /, **values: Any) -> None:
     connection.execute(sources.update().where(sources.c.name == name).values(**values))
 
 
-def add_usage(connection: Connection, name: str, n_posts: int) -> int:
-    """Count posts that were billed for, and return today's total."""
+def add_usage(connection: Connection, name: str, cost: int) -> int:
+    """Add to what the platform has billed today, counted in posts, and return the total."""
     update = sources.update().where(sources.c.name == name)
-    counted = update.values(usage=USAGE_TODAY + n_posts, usage_day=TODAY)
+    counted = update.values(usage=USAGE_TODAY + cost, usage_day=TODAY)
     return int(connection.execute(counted.returning(sources.c.usage)).scalar_one())
 
 

@@ -28,6 +28,7 @@ class X(StandIn):
         self.posts, self.deleted, self.uploaded = {}, set(), []
         self.rule_ids = map(str, count(1))
         self.rules = [{"id": next(self.rule_ids), "value": '"cats"', "tag": "the user's own"}]
+        # In posts. A user has twice the price.
         self.n_billed = 0
 
     def post(self, *posts, hours_ago=0):
@@ -42,8 +43,10 @@ class X(StandIn):
                 )
 
     def page(self, data):
-        self.n_billed += len(data) if isinstance(data, list) else 1
-        return {"data": data, "includes": {"users": [X_USER]}} if data else {}
+        posts = data if isinstance(data, list) else [data]
+        users = [X_USER | {"id": id} for id in {post["author_id"] for post in posts}]
+        self.n_billed += len(posts) + 2 * len(users)
+        return {"data": data, "includes": {"users": users}} if data else {}
 
     def answer(self, http, path, query, body):
         if path == "/upload":

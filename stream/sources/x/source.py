@@ -15,7 +15,7 @@ from stream.sources.feed import Feed
 from stream.sources.running import Chore
 from stream.sources.x.client import FIELDS, XClient
 from stream.sources.x.compliance import ComplianceCheck
-from stream.sources.x.daily_cap import CapReached, DailyCap
+from stream.sources.x.daily_cap import CapReached, DailyCap, cost_of
 from stream.sources.x.queries import SETTLING
 from stream.sources.x.rules import Rules
 from stream.sources.x.searches import Searches
@@ -105,7 +105,7 @@ class XSource:
                 self.cap.take(message)
             else:
                 # Someone else's rule brought it. It is billed all the same.
-                self.cap.spend(1)
+                self.cap.spend(cost_of(message))
             # The line may have waited behind others.
             with suppress(*MALFORMED):
                 sent_at = min(sent_at, utc(message["data"]["created_at"]))

@@ -75,15 +75,27 @@ def test_x_through_outages_with_rules_searches_edits_and_deletions(app):
 
 def test_x_stops_reading_at_the_daily_cap_also_after_a_restart(app):
     with X().running() as server:
-        with listening(app, "x", x_source(server, daily_cap=12), server) as source:
+        with listening(app, "x", x_source(server, daily_cap=38), server) as source:
             server.post(*(x_post(str(300 + i), "dam") for i in range(30)))
             eventually(lambda: source_status(app, "x")[0] == "waiting", 20)
-            assert "12 of 12 posts today" in app.run("status").stdout
-            assert gaps(app) == ["the daily cap of 12 posts is reached"]
+            assert "36 of 38 posts" in app.run("status").stdout
+            assert gaps(app) == ["the daily cap, the price of 38 posts, is reached"]
         assert source.feed.n_published == 12
         with pytest.raises(KeyboardInterrupt):
-            keep_listening(x_source(server, daily_cap=12)(source.feed))
+            keep_listening(x_source(server, daily_cap=38)(source.feed))
         assert server.n_connections == 1
+
+
+def test_searching_x_costs_no_more_than_the_cap_when_every_post_has_another_author(app):
+    with X().running() as server:
+        replies = (x_post(str(1001 + i), "reply", "1000", author_id=str(i)) for i in range(60))
+        server.post(x_post("1000", "claim"), *replies)
+        user = with_settings(app, X_TOKEN=TOKEN, X_API=server.url)
+        user.run("track", "--daily-cap", "90", "https://x.com/a/status/1000", expect=1)
+    # A lookup and two pages of ten. A third could have cost 93 in all.
+    assert column(app.engine, "SELECT usage FROM rumorwatch.sources") == [server.n_billed] == [63]
+    sizes = [query["max_results"] for path, query, _ in server.requests if "search" in path]
+    assert sizes == ["29", "19"]
 
 
 def test_tracking_a_reply_on_x_fetches_every_page_of_its_conversation(app):
@@ -105,14 +117,17 @@ def test_a_tracked_x_conversation_is_paid_for_once_and_a_cut_off_one_is_a_gap(ap
             server.post(
                 *(x_post(str(id + i), "old", i and str(id)) for i in range(30)), hours_ago=1
             )
-        with listening(app, "x", x_source(server, terms=(), daily_cap=50), server) as source:
+        with listening(app, "x", x_source(server, terms=(), daily_cap=80), server) as source:
             x_source(server)(feed.Feed("x", app.engine, source.feed.publisher)).fetch("500")
             eventually(lambda: any("start_time" in query for _, query, _ in server.requests), 20)
-        assert server.n_billed == 31
+        # A lookup and three pages, each with the one author.
+        assert server.n_billed == 31 + 2 * 4
         user = with_settings(app, X_TOKEN=TOKEN, X_API=server.url)
-        assert "cap of 50" in user.run("track", "https://x.com/a/status/600", expect=1).stderr
+        assert (
+            "price of 80 posts" in user.run("track", "https://x.com/a/status/600", expect=1).stderr
+        )
     assert gaps(app) == [
-        "the conversation 600 is incomplete, as the daily cap of 50 posts is reached"
+        "the conversation 600 is incomplete, as the daily cap, the price of 80 posts, is reached"
     ]
 
 
