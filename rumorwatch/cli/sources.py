@@ -42,7 +42,7 @@ terms_argument = click.argument("terms", nargs=-1, required=True, callback=_term
 daily_cap_option = click.option(
     "--daily-cap",
     type=click.IntRange(1),
-    help="The most posts to read from X in a UTC day. X bills for each.  "
+    help="The most that X may bill in a UTC day, in posts. An author counts as two.  "
     "[default: 1000, and for track that of the last watch]",
 )
 
@@ -74,7 +74,10 @@ def watch_x(settings: Settings, terms: list[str], daily_cap: int | None) -> None
     client, daily_cap = _x_client(settings), daily_cap or settings.x_daily_cap or DEFAULT_DAILY_CAP
     with _feed(settings, "x") as feed:
         used = feed.query(add_usage, 0)
-        tell(f"X bills for each post read. Today's use is {used:,}, and it stops at {daily_cap:,}.")
+        tell(
+            "X bills for each post read, and twice that for its author. "
+            f"Today has cost as much as {used:,} posts, and reading stops at {daily_cap:,}."
+        )
         _watch(XSource(feed, terms, client, daily_cap))
 
 
@@ -88,7 +91,7 @@ def watch_mastodon(settings: Settings, terms: list[str]) -> None:
     """
     server, token = _own_mastodon_server(settings)
     with _feed(settings, _mastodon_name(server)) as feed:
-        _watch(MastodonSource(feed, having_terms(terms), server, token))
+        _watch(MastodonSource(feed, terms, server, token))
 
 
 @click.command()
@@ -113,7 +116,7 @@ def track(settings: Settings, url: str, once: bool, daily_cap: int | None) -> No
             # The token goes to no server but its own.
             own_server, token = _own_mastodon_server(settings)
             source = MastodonSource(
-                feed, None, link.server, token if link.server == own_server else None
+                feed, [], link.server, token if link.server == own_server else None
             )
         else:
             source = _bluesky(settings, feed, having_terms([]))

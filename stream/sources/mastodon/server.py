@@ -14,6 +14,11 @@ from stream.sources import http
 from stream.sources.failures import Interrupted, Refused
 from stream.sources.feed import usable
 
+TOKEN_ADVICE = (
+    "set RUMORWATCH_MASTODON_SERVER to it, and RUMORWATCH_MASTODON_TOKEN to one with the scope "
+    "read:statuses."
+)
+
 
 class Server:
     def __init__(self, host: str, url: str, token: str | None, timeout_s: float) -> None:
@@ -31,16 +36,21 @@ class Server:
                 raise
             problem = "refused the token" if self.token else "wants a token"
             raise RumorwatchError(
-                f"{self.host} {problem} (HTTP {error.status}); set RUMORWATCH_MASTODON_SERVER to "
-                "it, and RUMORWATCH_MASTODON_TOKEN to one with the scope read:statuses."
+                f"{self.host} {problem} (HTTP {error.status}); {TOKEN_ADVICE}"
             ) from error
+
+    def configuration(self) -> dict[str, Any]:
+        """Fetch what the server says of its own settings. Some say nothing."""
+        with suppress(Refused, *MALFORMED):
+            return dict(self.api.get("/api/v2/instance")["configuration"])
+        return {}
 
     @contextmanager
     def public_stream(self) -> Iterator[Iterator[list[Any]]]:
         """Open the public stream. It gives the items of each event, and none for a keep-alive."""
         url = self.api.base_url
-        with suppress(Refused, *MALFORMED):
-            named = self.api.get("/api/v2/instance")["configuration"]["urls"]["streaming"]
+        with suppress(*MALFORMED):
+            named = self.configuration()["urls"]["streaming"]
             # The token goes there, so it must be as safe as the server.
             if named.startswith(("wss://", "https://")) or url.startswith("http://"):
                 url = re.sub("^ws", "http", named.rstrip("/"))

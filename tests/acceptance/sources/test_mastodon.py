@@ -1,7 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from stream.sources.mastodon import source as mastodon
-from stream.sources.selection import having_terms
 from tests.acceptance.running import eventually
 from tests.acceptance.sources.listening import (
     TIMEOUT_S,
@@ -18,11 +19,11 @@ from tests.platforms.base import TOKEN
 from tests.platforms.mastodon import Mastodon
 from tests.sql import query
 
+OFF = ("disabled", "disabled")
 
-def mastodon_source(server, token=TOKEN):
-    return lambda feed: mastodon.MastodonSource(
-        feed, having_terms(["dam"]), server.url, token, TIMEOUT_S
-    )
+
+def mastodon_source(server, token=TOKEN, terms=("dam",)):
+    return lambda feed: mastodon.MastodonSource(feed, terms, server.url, token, TIMEOUT_S)
 
 
 def test_mastodon_through_outages_with_edits_deletions_and_private_replies(app):
@@ -73,6 +74,79 @@ def test_mastodon_without_a_token_polls_and_records_what_it_cannot_get(app, monk
     assert sorted(reason[:23] for reason in gaps(app)) == [
         "b.test gives only the f",
         "there was too much of t",
+    ]
+
+
+@pytest.mark.parametrize("token", [TOKEN, None], ids=["with a token", "without"])
+def test_where_the_live_feed_is_off_the_terms_hashtags_are_read(app, token):
+    host = f"off-{bool(token)}.test".lower()
+    with Mastodon().running() as server:
+        server.offer(live=OFF)
+        source = mastodon_source(server, token, ["dam", "Power cut"])
+        with listening(app, f"mastodon:{host}", source, server):
+            # The two timelines each keep a position of their own.
+            server.post(status("1", "#PowerCut"), status("2", "#dam"), status("3", "reply", "1"))
+            server.post(status("4", "#cats"))
+            wait_for(app, f"1@{host}", ["#PowerCut", "reply"])
+            wait_for(app, f"2@{host}", ["#dam"])
+            assert source_status(app, f"mastodon:{host}") == (
+                "connected",
+                "the live feed is off, so only the hashtags of local and remote posts are read",
+            )
+    assert not is_stored(app, f"4@{host}")
+
+
+def test_a_live_feed_that_is_partly_turned_off_is_noticed_and_made_up_for(app):
+    name, remote = "mastodon:part.test", {"id": "8", "acct": "a@elsewhere.test"}
+    with Mastodon().running() as server, listening(app, name, mastodon_source(server), server):
+        server.offer(live=("public", "disabled"))
+        server.post(status("1", "#dam", account=remote))
+        server.clock.skip(minutes=10)
+        wait_for(app, "1@part.test", ["#dam"])
+        server.post(status("2", "local dam"))
+        wait_for(app, "2@part.test", ["local dam"])
+        assert source_status(app, name)[1] == (
+            "the live feed of remote posts is off, so only local posts and the hashtags of remote "
+            "posts are read"
+        )
+
+
+@pytest.mark.parametrize(
+    ("level", "cause", "fix"),
+    [("disabled", "is off", "to another"), ("authenticated", "needs a token", "MASTODON_TOKEN")],
+)
+def test_a_server_that_offers_no_timeline_is_refused_with_the_reason(app, level, cause, fix):
+    with Mastodon().running() as server:
+        server.offer(live=(level, level), hashtags=OFF)
+        user = with_settings(app, MASTODON_SERVER=server.url)
+        said = user.run("watch", "mastodon", "dam", expect=1).stderr
+    assert (f"{cause}, and no hashtag timeline" in said, fix in said) == (True, True)
+
+
+def test_a_conversation_that_is_cut_off_short_of_the_limit_is_a_gap(app):
+    def conversation(id, n_replies, n_hidden=0):
+        replies = [status(str(id + i), "reply", str(id)) for i in range(1, n_replies + 1)]
+        for reply in replies[:n_hidden]:
+            reply["visibility"] = "private"
+        return status(str(id), "dam"), *replies
+
+    with Mastodon().running() as server:
+        server.post(*conversation(100, 61, n_hidden=1), *conversation(200, 70, n_hidden=15))
+        server.post(
+            status("300", "dam"), *(status(str(i + 1), "deep", str(i)) for i in range(300, 321))
+        )
+        # All of this one is given.
+        server.post(*conversation(400, 60, n_hidden=1))
+        with listening(app, "mastodon:c.test", mastodon_source(server, token=None), server):
+            for id, replies in {
+                100: ["reply"] * 59,
+                200: ["reply"] * 45,
+                300: ["deep"] * 20,
+                400: ["reply"] * 59,
+            }.items():
+                wait_for(app, f"{id}@c.test", ["dam", *replies])
+    assert sorted(gaps(app)) == [
+        f"c.test gives only the first replies to {id}@c.test" for id in (100, 200, 300)
     ]
 
 
