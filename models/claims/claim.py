@@ -75,8 +75,9 @@ class Claim:
         return self.has_denial == had_denial and math.dist(self.vector, vector) <= MAX_REWORDING
 
     def is_padded_copy_of(self, other: Claim) -> bool:
-        """Whether one is the other with a few words or numbers added, as pasters do."""
-        fewer, more = sorted((self.stems - self.numbers, other.stems - other.numbers), key=len)
+        """Whether one has all the main words of the other, with few added and any numbers."""
+        contents = (claim.stems - claim.numbers - FUNCTION_STEMS for claim in (self, other))
+        fewer, more = sorted(contents, key=len)
         is_mostly_copied = fewer <= more and len(fewer) >= MIN_COPIED_SHARE * len(more)
         return is_mostly_copied and not self.contradicts(other)
 

@@ -1,4 +1,4 @@
-"""A story's figures: its threads' own, pooled, and moved by the verdicts on those threads."""
+"""A story's figures: its threads' own, pooled, and moved by verdicts on the same claim."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -34,6 +34,14 @@ class Terms(NamedTuple):
         odds = np.exp(self.mean_log_shares + weight * self.pull)
         shares: list[float] = (odds / odds.sum()).tolist()
         return shares
+
+
+def are_all_copies(unjudged: Iterable[bytes | None], judged: Iterable[bytes | None]) -> bool:
+    """Whether each of a story's unjudged threads has the wording of a judged one.
+
+    Only then may verdicts move the story's figures. Grouping alone also joins look-alike claims.
+    """
+    return set(unjudged) <= set(judged) - {None}
 
 
 def summed(members: Iterable[Member]) -> Array:

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from models.claims.pooling import Array, Member, pool, summed
+from models.claims.pooling import Array, Member, are_all_copies, pool, summed
 from models.claims.settings import StorySettings
 from models.conversation.scores import Assessment, Probabilities, Verdict, assess_figures
 
@@ -97,7 +97,10 @@ class Story:
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        """The verdicts in force, each once however many threads it covers."""
+        """The verdicts that move its figures, each once however many threads it covers."""
+        unjudged = (thread.wording for thread in self.threads if not thread.coverage)
+        if not are_all_copies(unjudged, (t.wording for t in self.threads if t.coverage)):
+            return []
         covered = (thread.coverage for thread in self.threads if thread.coverage)
         return list({coverage.verdict_id: coverage.verdict for coverage in covered}.values())
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.acceptance.running import eventually
-from tests.builders import claim_thread, disputed, post, write_events
+from tests.builders import SIEGE, claim_thread, disputed, post, write_events
 from tests.sql import column, query
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -49,7 +49,7 @@ def replay(app, tmp_path, posts):
 def test_from_the_queue_to_a_verdict_while_a_replay_is_running(app, desk, page, tmp_path):
     page.goto("/")
     expect(page.get_by_text("No conversations yet")).to_be_visible()
-    events = write_events(tmp_path / "events.jsonl", disputed("siege", 900, 900))
+    events = write_events(tmp_path / "events.jsonl", disputed("siege", 900, 12))
     running = app.spawn("replay", events, "--speed", "30")
     try:
         page.get_by_role("link", name="a gunman has taken hostages").click()
@@ -78,9 +78,9 @@ def test_from_the_queue_to_a_verdict_while_a_replay_is_running(app, desk, page, 
     finally:
         running.terminate()
         running.wait()
-    recorded = "SELECT verdict, analyst, story_id IS NOT NULL FROM analytics.verdicts"
-    assert query(app.engine, recorded) == [("false", "night desk", True)]
-    [(_, alert)] = eventually(lambda: app.messages("rumorwatch.alerts"))
+    recorded = "SELECT verdict, analyst, claim FROM analytics.verdicts"
+    assert query(app.engine, recorded) == [("false", "night desk", SIEGE)]
+    [(_, alert), *_] = eventually(lambda: app.messages("rumorwatch.alerts"))
     assert alert["page_url"] == f"{desk}/thread?id=test/siege"
 
 
@@ -118,6 +118,34 @@ def test_merging_splitting_correcting_and_muting_at_phone_width(app, page, tmp_p
     for path in ("/?show=all", "/thread?id=bank", "/health"):
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_unticking_threads_meeting_a_newer_verdict_and_answering_suggestions(app, page, tmp_path):
+    claim = "Tap water in {} is contaminated with lead, do not drink it"
+    towns = "Easterby", "Westmere", "Norhaven"
+    replay(app, tmp_path, [p for town in towns for p in claim_thread(town, claim.format(town))])
+    page.goto("/thread?id=Easterby")
+    page.get_by_label("False", exact=True).check()
+    page.get_by_label("Source or reason").fill("The water board's test")
+    page.get_by_label("Your name").fill("day desk")
+    for town in towns[1:]:
+        page.get_by_role("checkbox", name=town).uncheck()
+    app.run("verdict", "Easterby", "true", "--by", "night desk")
+    page.get_by_role("button", name="Record verdict").click()
+    expect(page.get_by_role("status")).to_contain_text("Meanwhile night desk judged it true")
+    expect(page.locator("#history")).to_contain_text("night desk")
+    page.get_by_role("button", name="Record verdict").click()
+    expect(page.get_by_role("status")).to_have_text("Verdict recorded for 1 thread.")
+
+    page.goto("/thread?id=Norhaven")
+    page.get_by_role("button", name="Yes, give it that verdict").click()
+    expect(page.locator("#claim")).to_contain_text("Confirmed by day desk")
+    page.goto("/thread?id=Westmere")
+    page.get_by_role("button", name="No, a different claim").click()
+    expect(page.get_by_text("No other thread makes this claim")).to_be_visible()
+    page.get_by_role("button", name="Undo the last split").click()
+    expect(page.get_by_role("link", name="See the whole story")).to_be_visible()
+    expect(page.get_by_text("Is this the same claim?")).to_have_count(0)
 
 
 def test_hostile_posts_stay_text_on_the_desk_and_in_a_report(app, page, tmp_path):

@@ -177,19 +177,22 @@ def test_an_unticked_thread_gets_a_suggestion_to_confirm_or_reject(desk):
     assert desk.queue().keys() & endings.keys() == {"other"}
 
 
-def test_a_verdict_moves_only_its_own_story_and_a_split_ends_that(desk):
+def test_a_verdict_moves_only_the_figures_of_the_same_claim_and_a_split_ends_that(desk):
     tiger = "A tiger has escaped from the city zoo and is loose in the park"
     desk.feed(
         *fresh("tiger", tiger),
-        *fresh("lion", tiger.replace("tiger", "lion")),
+        *fresh("padded", f"{tiger}, police say"),
         *fresh("flood", "The river has broken its banks and is loose in the city park"),
     )
     flood = desk.thread("flood")["story_p_false"]
     desk.judge("tiger")
-    eventually(lambda: desk.thread("lion")["story_p_false"] > 0.6)
-    desk.post("splits", threads=["lion"])
+    eventually(lambda: desk.thread("padded")["story_p_false"] > 0.8)
+    desk.feed(*fresh("lion", tiger.replace("tiger", "lion")))
+    lion = desk.thread("lion")
+    assert (lion["suggested_verdict"], lion["story_p_false"] < 0.6) == ("false", True)
+    desk.post("splits", threads=["padded"])
     desk.feed()
-    assert desk.thread("lion")["story_p_false"] == desk.thread("lion")["p_false"]
+    assert desk.thread("padded")["story_p_false"] == desk.thread("padded")["p_false"]
     assert desk.thread("flood")["story_p_false"] == flood
 
 

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from models.claims.claim import Claim, comparable
 from models.claims.grouping import place_claims
-from models.claims.pooling import Member, summed, terms
+from models.claims.pooling import Member, are_all_copies, summed, terms
 from models.claims.settings import Grouping, StorySettings
 from models.conversation.scores import VERACITIES, Probabilities, Verdict
 from models.conversation.speakers import speaker_of
@@ -75,6 +75,7 @@ class Event:
         self.threads = sorted(threads, key=lambda thread: thread.times[0])
         claims = {number: thread.claim for number, thread in enumerate(self.threads)}
         placed = place_claims(claims, grouping, new_story=count().__next__)
+        self.wordings = {t: placed[number].wording for number, t in enumerate(self.threads)}
         self.stories: dict[Scored, Hashable] = {
             thread: (thread.example.event, placed[number].story_id)
             for number, thread in enumerate(self.threads)
@@ -82,17 +83,22 @@ class Event:
 
     def follow(self, share_judged: float, seed: int) -> Iterator[InStory]:
         """Give a random share of the threads verdicts, known to later ones, and yield the rest."""
-        members, verdicts = defaultdict(list), defaultdict(list)
+        members, judged = defaultdict(list), defaultdict(list)
         for thread, story in self.stories.items():
             members[story].append(thread)
         chance = random.Random(f"{seed} {self.threads[0].example.event}")
         for thread, story in self.stories.items():
             if chance.random() < share_judged:
-                verdicts[story].append(thread.verdict)
+                judged[story].append(thread)
                 continue
             now = thread.times[-1]
-            known = [member.member_at(now) for member in members[story] if member.times[0] <= now]
-            yield InStory(thread, known, list(verdicts[story]))
+            known = [member for member in members[story] if member.times[0] <= now]
+            is_moved = are_all_copies(
+                (self.wordings[member] for member in known if member not in judged[story]),
+                (self.wordings[member] for member in judged[story]),
+            )
+            verdicts = [member.verdict for member in judged[story]] if is_moved else []
+            yield InStory(thread, [member.member_at(now) for member in known], verdicts)
 
 
 def by_event(threads: Iterable[Scored]) -> list[list[Scored]]:

@@ -15,9 +15,8 @@ from typing import NamedTuple
 from models.conversation.post import Post
 from models.conversation.scores import STANCES, Stance, Veracity
 from models.conversation.text import storable
-from models.datasets.corpus import Corpus
+from models.datasets.corpus import COVID_EVENT, Corpus
 
-EVENT = "covid"
 CLAIMS = "twitter.csv"
 VERACITIES: dict[str, Veracity] = {"T": "true", "F": "false", "U": "unverified"}
 TIME = re.compile(r"\w{3} \w{3} \d\d \d\d:\d\d:\d\d \+0000 \d{4}$")
@@ -102,10 +101,10 @@ def _text(cell: str) -> str:
 
 
 def _add_thread(corpus: Corpus, claim: Claim, replies: list[Reply]) -> None:
-    id = f"{EVENT}-{claim.number}"
+    id = f"{COVID_EVENT}-{claim.number}"
     start = min((reply.created_at for reply in replies if reply.created_at), default=START)
     corpus.posts.append(Post("x", id, None, id, start, claim.text))
-    corpus.events[id], corpus.veracity[id] = EVENT, claim.veracity
+    corpus.events[id], corpus.veracity[id] = COVID_EVENT, claim.veracity
     seen = set()
     for number, (text, created_at, stance) in enumerate(replies, 1):
         # A row with no time is a scrap of the reply above it, and some replies are listed twice.

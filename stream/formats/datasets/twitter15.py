@@ -11,12 +11,11 @@ from models.conversation.post import Post
 from models.conversation.scores import Veracity
 from models.conversation.structure import TIME_BIN
 from models.conversation.text import storable
-from models.datasets.corpus import Corpus
+from models.datasets.corpus import TWITTER_SETS, Corpus
 
-SETS = ("twitter15", "twitter16")
 # The same release holds PHEME in this form, with true and false the other way round.
 LABELS: dict[str, dict[int, Veracity | None]] = {
-    **{name: {0: "false", 1: "true", 2: "unverified", 3: None} for name in SETS},
+    **{name: {0: "false", 1: "true", 2: "unverified", 3: None} for name in TWITTER_SETS},
     "pheme": {0: "true", 1: "false", 2: "unverified"},
 }
 PARENT, CHILD, UNKNOWN = 0, 1, 5
@@ -46,7 +45,7 @@ def add_thread(corpus: Corpus, data_set: str, folder: str, line: bytes) -> None:
     corpus.events[id] = data_set
     corpus.veracity[id] = LABELS[data_set][record["label"]]
     fold = re.fullmatch(r"split_(\d+)", folder)
-    if fold and data_set in SETS:
+    if fold and data_set in TWITTER_SETS:
         corpus.folds[id] = int(fold[1])
 
 
