@@ -101,10 +101,13 @@ class AlertRaiser(Surroundings):
             yield from state.resolve("the rule no longer applies to it", now)
         # With no story its source has changed again, and it is scored again at once.
         elif context or not rule.story_metrics:
-            yield from state.run(self.crowd, self._first_to_examine(), self._n_earlier)
+            yield from state.run(self.crowd, self._first_to_examine(rule), self._n_earlier)
             yield from state.resolve_if_silent(self.crowd.points[-1])
 
-    def _first_to_examine(self) -> int:
+    def _first_to_examine(self, rule: Rule) -> int:
+        if rule.is_on_stories_alone:
+            # Its metrics are the story's as it stands now.
+            return len(self.crowd.points) - 1
         rescore, n_earlier = self.rescore, self._n_earlier
         if rescore.revised_from is not None and not rescore.needs_mending:
             return min(rescore.revised_from, n_earlier - 1)

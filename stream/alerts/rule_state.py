@@ -73,7 +73,7 @@ class RuleState:
         Those before `n_revised` were rewritten by a late reply, an edit, a delete or a label. They
         can show a burst that was missed, but what has been said about their time is not said again.
         """
-        since = self._holding_since(crowd, start)
+        since = self._holding_since(crowd, start) if self.rule.hold else math.inf
         for position in range(start, len(crowd.points)):
             point = crowd.points[position]
             if position:
@@ -113,9 +113,11 @@ class RuleState:
 
     def _metrics(self, crowd: Crowd, point: Point) -> Metrics:
         metrics = crowd.metrics(point, self.rule.window)
-        metrics |= self.around.story_metrics(self.rule, point)
-        # Pooling is dear, and most points fail on their counts alone.
+        if self.rule.story_metrics:
+            metrics |= self.around.story_metrics(self.rule, point)
+        # The rest is dear, and most points fail on their counts alone.
         if "alert_id" in self.state or all(c.holds(metrics) for c in self.rule.on_counts):
+            metrics |= self.around.story_metrics(self.rule, point)
             metrics |= model_metrics(self.around.believed(point))
         return metrics
 

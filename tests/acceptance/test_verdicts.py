@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 import requests
@@ -14,10 +14,20 @@ from stream.runtime.broker import Publisher
 from stream.sources.replay import publish_reports
 from tests.acceptance.running import App, eventually
 from tests.builders import NOON, claim_thread, delete, disputed, edit, post, recently
+from tests.cookbook import DOCS
 from tests.servers import SECRET, receiving
 from tests.sql import column, query
 
 TOKEN = "0123456789abcdef"
+EXAMPLE = (DOCS / "examples" / "alerts.toml").read_text()
+# The default rules, as the example repeats them, and one whose alerts soon resolve.
+RULES = f"""{EXAMPLE.partition('[[rule]]\nname = "fast-rumor"')[0]}
+[[rule]]
+name = "brief"
+when = ["posts >= 1"]
+words = ["castle"]
+silence = "8s"
+"""
 # Model-written. Each later post is the opposite of the judged claim, or about something else.
 LOOK_ALIKES = [
     (
@@ -95,7 +105,7 @@ def desk(tmp_path_factory):
     with receiving() as inbox:
         folder = tmp_path_factory.mktemp("app")
         receiver = f'name = "pager"\nurl = "{inbox.url}"\nsecret = "{SECRET}"\ngroup_wait = "0s"'
-        (folder / "alerts.toml").write_text(f"[[receiver]]\n{receiver}")
+        (folder / "alerts.toml").write_text(f"{RULES}\n[[receiver]]\n{receiver}")
         with App(folder, WEB_TOKEN=TOKEN, ALERTS=folder / "alerts.toml").running() as app:
             yield Desk(app, inbox)
 
@@ -145,7 +155,8 @@ def test_a_copy_paste_campaign_pages_once(desk, name, claim):
     assert desk.alerts(name) == [("copy-paste-campaign", "firing")]
     [page] = eventually(lambda: desk.pages(name))
     assert page["metrics"]["story_authors"] == page["metrics"]["copies"] >= 10
-    assert "12 accounts posted the same words" in desk.queue()[f"{name}0"]["why"]
+    [story] = [story for lead, story in desk.queue().items() if lead.startswith(name)]
+    assert story["why"] == ["12 accounts posted the same words"]
 
 
 def test_a_verdict_reaches_copies_and_is_at_most_suggested_for_look_alikes(desk):
@@ -182,7 +193,7 @@ def test_a_verdict_moves_only_the_figures_of_the_same_claim_and_a_split_ends_tha
     desk.feed(
         *fresh("tiger", tiger),
         *fresh("padded", f"{tiger}, police say"),
-        *fresh("flood", "The river has broken its banks and is loose in the city park"),
+        *fresh("flood", "Engineers are inspecting a crack in the Norhaven reservoir"),
     )
     flood = desk.thread("flood")["story_p_false"]
     desk.judge("tiger")
@@ -293,9 +304,8 @@ def test_a_storys_later_threads_come_in_a_follow_up_and_a_split_sends_one_at_onc
 
 
 def test_an_alert_resolves_when_its_thread_is_judged_or_silent(desk):
-    nearly_a_day_ago = datetime.now(UTC) - timedelta(days=1, seconds=60 - 15)
     desk.feed(
-        *disputed("fading", start=nearly_a_day_ago, claim="The castle roof blew off in the storm"),
+        *at(datetime.now(UTC), [post("fading", text="The castle roof blew off in the storm")]),
         *disputed("ancient", claim="The king has abdicated in secret"),
         *hot("judged", "The stadium has been closed for good"),
     )
