@@ -64,7 +64,10 @@ def test_from_the_queue_to_a_verdict_while_a_replay_is_running(app, desk, page, 
         page.get_by_label("Your name").fill("night desk")
         page.keyboard.press("Enter")
         expect(page.locator("#claim")).to_contain_text("Verdict: False")
-        expect(page.get_by_role("link", name="https://example.org/log", exact=True)).to_be_visible()
+        grounds = page.locator("#claim").get_by_role(
+            "link", name="https://example.org/log", exact=True
+        )
+        expect(grounds).to_be_visible()
 
         page.get_by_role("slider").press("Home")
         page.get_by_role("slider").press("ArrowRight")
