@@ -114,7 +114,7 @@ def record_success(connection: Connection, request: Request) -> None:
 def record_failure(
     connection: Connection, request: Request, error: str, retry_in: timedelta
 ) -> None:
-    """The rows of a request give up together, so that its id always means the same alerts."""
+    """Schedule a retry, or give up all of a request together, so its id keeps its alerts."""
     queued_at = connection.scalar(
         select(func.max(deliveries.c.queued_at)).where(*_rows_of(request))
     )
@@ -129,7 +129,7 @@ def pause_receiver(connection: Connection, receiver: str, period: timedelta) -> 
 
 
 def disable_receiver(connection: Connection, receiver: str, url_digest: str) -> None:
-    """Until it is given another URL, or its failed deliveries are sent again."""
+    """Send it nothing until it has another URL, or its failed deliveries are sent again."""
     _remember(connection, receiver, gone_url=url_digest)
 
 

@@ -31,7 +31,8 @@ def upgrade(connection: Connection, revision: str | None = None) -> None:
         raise RumorwatchError(
             f"The data has schema {unknown.pop()}, from a newer rumorwatch; upgrade this one."
         )
-    if current == (revision := revision or str(latest)):
+    revision = revision or str(latest)
+    if current == revision:
         return
     connection.execute(CreateSchema(SCHEMA, if_not_exists=True))
     command.upgrade(config, revision)

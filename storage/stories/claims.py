@@ -48,9 +48,10 @@ def placements(connection: Connection, keys: Collection[int]) -> dict[int, Place
 
 
 def source_versions(connection: Connection, keys: Collection[int]) -> dict[int, int]:
-    """The version of each of these threads' sources, unless it is deleted."""
+    """The version of each of these threads' sources, unless it is deleted or has moved."""
     query = select(threads.c.key, posts.c.version).join_from(threads, posts, IS_SOURCE)
-    return dict(connection.execute(query.where(among(threads.c.key, keys), ~posts.c.deleted)).all())
+    stands = ~posts.c.deleted, posts.c.thread_id == posts.c.id
+    return dict(connection.execute(query.where(among(threads.c.key, keys), *stands)).all())
 
 
 def vectors_after(connection: Connection, seq: int) -> list[tuple[int, int, Vector]]:

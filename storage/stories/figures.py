@@ -62,7 +62,8 @@ def take_changes(connection: Connection) -> set[int]:
 def load_stories(
     connection: Connection, story_ids: Collection[int], settings: StorySettings | None = None
 ) -> dict[int, Story]:
-    query = STORY_THREADS.where(among(claims.c.story_id, story_ids), ~posts.c.deleted)
+    has_source = claims.c.source_version.is_not(None), ~posts.c.deleted
+    query = STORY_THREADS.where(among(claims.c.story_id, story_ids), *has_source)
     by_story = defaultdict(list)
     for row in connection.execute(query):
         by_story[row.story_id].append(_story_thread(row))

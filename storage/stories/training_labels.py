@@ -19,7 +19,7 @@ POSTS_PER_VERDICT = 12
 
 
 def labelled_threads(connection: Connection) -> list[tuple[Thread, dict[str, Stance]]]:
-    """Each has only its labelled posts, their parents and its source."""
+    """Threads with their labels, cut down to the labelled posts, their parents and the source."""
     query = """
         SELECT platform, thread_id, post_id, parent_id, l.stance
         FROM analytics.labels l JOIN analytics.posts USING (platform, post_id)
@@ -39,14 +39,15 @@ def labelled_threads(connection: Connection) -> list[tuple[Thread, dict[str, Sta
 
 
 def judged_threads(connection: Connection) -> list[tuple[Thread, Verdict, int]]:
-    """The start of each, with its verdict and story. Every verdict is heard before any twice."""
+    """The first posts of judged threads, with verdict and story, from as many verdicts as fit."""
     query = """
         SELECT platform, thread_id, verdict, story_id FROM analytics.threads
         WHERE verdict IS NOT NULL
         ORDER BY row_number() OVER (PARTITION BY verdict_id ORDER BY n_posts DESC), verdict_id DESC
         LIMIT :limit
     """
-    if not (rows := connection.execute(text(query), {"limit": MAX_VERDICTS}).all()):
+    rows = connection.execute(text(query), {"limit": MAX_VERDICTS}).all()
+    if not rows:
         return []
     refs = [ThreadRef(row.platform, row.thread_id) for row in rows]
     wanted = records_like(posts, [ref._asdict() for ref in refs])

@@ -59,7 +59,7 @@ def due_threads(connection: Connection) -> list[ThreadRef]:
 def due_heads(
     connection: Connection, refs: Collection[ThreadRef], under_way: Collection[int]
 ) -> list[ThreadHead]:
-    """Of these threads, those that are still due. Any put off are left out, unless under way."""
+    """The heads of those of these threads that are due, less any put off and not under way."""
     wanted = records_like(threads, [ref._asdict() for ref in refs])
     unscored = select(posts.c.version).where(
         posts.c.thread_id == threads.c.thread_id,

@@ -78,7 +78,8 @@ def _plain(text: str, limit: int) -> dict[str, Any]:
 
 
 def _link(label: str, url: str | None) -> str | None:
-    if not (url and (match := LINKABLE.fullmatch(url))):
+    match = LINKABLE.fullmatch(url or "")
+    if not (url and match):
         return None
     link = f"<{html.escape(quote(url, safe=':/?#&=%@+,;'))}|{label} on {match[1]}>"
     return link if len(link) <= MAX_SECTION_CHARACTERS else None

@@ -53,7 +53,7 @@ class CachedThread:
         return self.clock.monotonic() >= self.mend_after
 
     def versions_to_load(self, head: ThreadHead) -> tuple[int, int]:
-        """Posts are wanted after the first and up to the second. A backlog comes in slices."""
+        """The versions after and up to which posts are to be loaded. A backlog comes in slices."""
         after = 0 if head.shrunk_version > self.head.version else self.head.version
         # Only a full load shows which of the counted posts have left.
         if head.slice_version is None or (self.counted and not after):
@@ -139,7 +139,7 @@ class CachedThread:
         return min((p for p in positions if p is not None), default=len(self.thread.timeline))
 
     def _rewrite_curve(self, rescore: Rescore, reweighed: list[Point]) -> None:
-        """Every changed post gets its point at once, and so does the last."""
+        """Choose the points to store now: all outdated ones, or a slice with the changed posts'."""
         points = self.crowd.points
         n_earlier = len(points) - rescore.n_appended
         n_outdated = n_earlier - self.n_stored

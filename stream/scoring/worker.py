@@ -54,7 +54,8 @@ class ScorerWorker:
         self._follow_share()
         if self.share.partitions:
             self.heartbeat.beat()
-        if is_sweeping := self.sweep.is_due():
+        is_sweeping = self.sweep.is_due()
+        if is_sweeping:
             due = filter(self.share.has, transact(self.engine, due_threads))
             self.queue.update(dict.fromkeys(due))
         # Under a backlog, stories are pooled less often.
@@ -69,7 +70,8 @@ class ScorerWorker:
             self.queue.update(dict.fromkeys(unfinished[MAX_CARRIED:]))
 
     def _follow_share(self) -> None:
-        if (share := self.wake_ups.share()) != self.share:
+        share = self.wake_ups.share()
+        if share != self.share:
             self.share, self.queue, self.carried = share, {}, []
             self.sweep = Periodic(SWEEP_INTERVAL_S)
             # A rebalance can take every partition away before it gives most of them back.

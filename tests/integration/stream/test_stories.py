@@ -205,3 +205,10 @@ def test_a_label_counts_until_it_is_withdrawn_or_its_post_is_edited(pipeline, co
     assert deniers() == 1
     pipeline.store(edit(second.id, "Stay safe, all"))
     assert deniers() == 0
+
+
+def test_a_source_that_turns_out_to_be_a_reply_leaves_its_story(news):
+    [source, *_] = claim_thread("b", CLAIMS["b"], minute=1)
+    news.feed(replace(source, parent_id="other", root_id="other"))
+    posters = "SELECT posters FROM analytics.stories WHERE thread_id = 'a'"
+    assert column(news.engine, posters) == [1]

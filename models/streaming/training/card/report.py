@@ -115,7 +115,8 @@ def unseen_figures(trials: Sequence[Trial]) -> Figures:
         figures["advised_veracity"] = Answers.of(trials, "veracity", lambda t: t.advised).full()
         alone: dict[Scored, Hashable] = {thread: thread for thread in stories}
         figures["stories"] = b_cubed(dict(stories)) | {"each_alone_f1": b_cubed(alone)["f1"]}
-    if len(shifts := np.concatenate([trial.shifts for trial in trials])):
+    shifts = np.concatenate([trial.shifts for trial in trials])
+    if len(shifts):
         evidence, at_random = shifts.mean(0)
         ratio = evidence / max(at_random, 1e-9)
         figures["evidence"] = {"n": len(shifts), "shift": evidence, "ratio": ratio}
