@@ -1,4 +1,4 @@
-# POSTGRES_PASSWORD must be set, in the environment or in .env. See docs/operation.md.
+# POSTGRES_PASSWORD and KAFKA_PASSWORD must be set, in the environment or in .env. See docs/operation.md.
 name: rumorwatch
 
 x-role: &role
@@ -7,6 +7,9 @@ x-role: &role
   restart: unless-stopped
   environment: &settings
     RUMORWATCH_KAFKA: kafka:19092
+    RUMORWATCH_KAFKA_SECURITY_PROTOCOL: SASL_PLAINTEXT
+    RUMORWATCH_KAFKA_USERNAME: rumorwatch
+    RUMORWATCH_KAFKA_PASSWORD: ${KAFKA_PASSWORD}
     RUMORWATCH_DATABASE_URL: postgresql://rumorwatch@postgres/rumorwatch
     # Where alerts say that the desk is.
     RUMORWATCH_WEB_URL: ${RUMORWATCH_WEB_URL:-}
@@ -42,7 +45,15 @@ services:
       KAFKA_PROCESS_ROLES: broker,controller
       KAFKA_LISTENERS: INTERNAL://:19092,HOST://:9092,CONTROLLER://localhost:9093
       KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka:19092,HOST://127.0.0.1:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
+      # The host's users can reach a container's own address too, so both need the password.
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:SASL_PLAINTEXT,HOST:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_SASL_ENABLED_MECHANISMS: PLAIN
+      KAFKA_SASL_MECHANISM_INTER_BROKER_PROTOCOL: PLAIN
+      KAFKA_LISTENER_NAME_INTERNAL_PLAIN_SASL_JAAS_CONFIG: &login >-
+        org.apache.kafka.common.security.plain.PlainLoginModule required
+        username="rumorwatch" password="${KAFKA_PASSWORD}"
+        user_rumorwatch="${KAFKA_PASSWORD:?set KAFKA_PASSWORD to letters and digits of your own}";
+      KAFKA_LISTENER_NAME_HOST_PLAIN_SASL_JAAS_CONFIG: *login
       KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
@@ -58,7 +69,8 @@ services:
       - kafka:/var/lib/kafka/data
     healthcheck:
       <<: *health
-      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "localhost:19092"]
+      # Kafka opens the port only once it has recovered its logs.
+      test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/19092"]
 
   postgres:
     image: postgres:18
@@ -87,6 +99,9 @@ services:
 
   scorer:
     <<: *scorer
+    environment:
+      <<: *settings
+      RUMORWATCH_DEVICE: cpu
 
   scorer-gpu:
     <<: *scorer

@@ -1,14 +1,15 @@
-"""Print each new score and alert once.  Usage: python subscriber.py HOST:PORT"""
+"""Print each new score and alert once.  Usage: python subscriber.py KAFKA_CONFIG"""
 
 import json
 import sys
+from pathlib import Path
 
 from kafka import KafkaConsumer
 
 consumer = KafkaConsumer(
     "rumorwatch.scores",
     "rumorwatch.alerts",
-    bootstrap_servers=sys.argv[1],
+    **json.loads(Path(sys.argv[1]).read_text()),
     group_id="my-subscriber",
     auto_offset_reset="earliest",
 )

@@ -2,10 +2,12 @@
 
 import ssl
 from dataclasses import replace
+from pathlib import Path
 
 from sqlalchemy import Engine
 
 from models.errors import RumorwatchError
+from rumorwatch.services.embedded.kafka_login import client_file, read_login
 from rumorwatch.services.home import Home
 from rumorwatch.settings import Settings
 from storage.database import open_database
@@ -23,7 +25,8 @@ def connect_database(settings: Settings) -> Engine:
 
 def find_broker(settings: Settings) -> Broker:
     if not settings.kafka:
-        return Broker((_embedded(settings, "kafka"),))
+        _embedded(settings, "kafka")  # The client file outlives the broker.
+        return read_login(Home(settings.home))
     servers = tuple(settings.kafka.split(","))
     username, password = settings.kafka_username, settings.kafka_password
     wants_tls = settings.kafka_ca_file or settings.kafka_cert_file
@@ -37,6 +40,11 @@ def find_broker(settings: Settings) -> Broker:
         raise RumorwatchError("SASL needs RUMORWATCH_KAFKA_USERNAME and RUMORWATCH_KAFKA_PASSWORD.")
     mechanism = settings.kafka_sasl_mechanism
     return replace(broker, sasl_mechanism=mechanism, username=username, password=password)
+
+
+def kafka_config(settings: Settings) -> Path | None:
+    """The embedded broker's client file, or None if the settings give another Kafka."""
+    return None if settings.kafka else client_file(Home(settings.home))
 
 
 def prepare(broker: Broker, engine: Engine) -> None:

@@ -10,7 +10,12 @@ from sqlalchemy.exc import DBAPIError
 
 from models.errors import RumorwatchError
 from rumorwatch.roles import ROLES
-from rumorwatch.services.connections import connect_database, find_broker, find_database_url
+from rumorwatch.services.connections import (
+    connect_database,
+    find_broker,
+    find_database_url,
+    kafka_config,
+)
 from rumorwatch.settings import Settings
 from rumorwatch.terminal.console import counted, explain
 from storage.database import public_url
@@ -23,6 +28,7 @@ MAX_WAIT = timedelta(minutes=1)
 FIELDS = (
     "ready",
     "kafka",
+    "kafka_config",
     "database_url",
     "analyst_url",
     "web_url",
@@ -88,7 +94,8 @@ def not_ready(problem: str) -> dict[str, Any]:
 
 def _check_kafka(settings: Settings, report: dict[str, Any]) -> None:
     broker = find_broker(settings)
-    report["kafka"] = str(broker)
+    config = kafka_config(settings)
+    report["kafka"], report["kafka_config"] = str(broker), config and str(config)
     with broker.admin() as admin:
         report["unread_events"] = ingest_lag(admin, input_ends(admin))
 

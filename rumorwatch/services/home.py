@@ -55,6 +55,13 @@ class Home:
             draft.write_text(json.dumps(record))
 
 
+def write_private(path: Path, text: str) -> None:
+    """Replace a file with one that only its owner can read."""
+    with replacing(path) as draft:
+        draft.touch(mode=0o600)
+        draft.write_text(text)
+
+
 def identify(process: psutil.Process) -> dict[str, Any]:
     """Record a process by its pid and start time, as a pid alone could later name another."""
     return {"pid": process.pid, "started": process.create_time()}

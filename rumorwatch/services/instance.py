@@ -26,6 +26,7 @@ from stream.runtime.broker import Broker
 
 @dataclass(frozen=True)
 class Instance:
+    settings: Settings
     broker: Broker
     database_url: str
     web_url: str
@@ -58,7 +59,9 @@ def running(settings: Settings, n_workers: int = 1) -> Iterator[Instance]:
     with servers(settings) as started:
         supervisor, home = started.supervisor, started.supervisor.home
         desk = Address.configured(settings, _web_port(home))
-        instance = Instance(started.broker, started.url, desk.url, started.engine, supervisor)
+        instance = Instance(
+            settings, started.broker, started.url, desk.url, started.engine, supervisor
+        )
         prepare(instance.broker, instance.engine)
         instance.forget(started.previous_pids)
         home.publish_addresses(started.addresses)

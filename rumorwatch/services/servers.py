@@ -37,8 +37,11 @@ def servers(settings: Settings) -> Iterator[Servers]:
     with _supervising(Home(settings.home)) as (supervisor, postgres):
         previous_pids = [record["pid"] for record in supervisor.records.values()]
         addresses, checks = {}, []
-        if not settings.kafka:
+        if settings.kafka:
+            broker = find_broker(settings)
+        else:
             kafka = EmbeddedKafka(settings)
+            broker = kafka.broker
             tell("Starting Kafka...")
             kafka.start(supervisor)
             addresses["kafka"] = kafka.address
@@ -50,7 +53,6 @@ def servers(settings: Settings) -> Iterator[Servers]:
             checks.append(postgres.is_ready)
         for check in checks:
             supervisor.wait_until(check)
-        broker = find_broker(settings) if settings.kafka else Broker((addresses["kafka"],))
         url = settings.database_url or postgres.url
         yield Servers(broker, url, open_database(url), supervisor, addresses, previous_pids)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 from kafka import KafkaConsumer, TopicPartition
 
+from rumorwatch.services.embedded.kafka_login import read_login
 from rumorwatch.services.home import Home, find_process
 from rumorwatch.services.supervisor import Supervisor
 from storage.database import open_database
@@ -24,6 +25,16 @@ def eventually(condition, timeout_s=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
     return result
+
+
+def kafka_settings(broker):
+    """The settings that give an App this embedded broker as an outside Kafka."""
+    return {
+        "KAFKA": str(broker),
+        "KAFKA_SECURITY_PROTOCOL": "SASL_PLAINTEXT",
+        "KAFKA_USERNAME": broker.username,
+        "KAFKA_PASSWORD": broker.password,
+    }
 
 
 class App:
@@ -59,6 +70,9 @@ class App:
         assert self.up.stdout.readline() == "rumorwatch is ready.\n"
         status = self.status()
         self.kafka = status["kafka"]
+        if status["kafka_config"]:
+            self.broker = read_login(self.home)
+            self.kafka_config = json.loads(Path(status["kafka_config"]).read_text())
         self.engine = open_database(
             self.environment.get("RUMORWATCH_DATABASE_URL", status["database_url"])
         )
@@ -81,7 +95,7 @@ class App:
 
     def messages(self, topic):
         """All that the topic holds now, as (key, value), read by a client of our own."""
-        consumer = KafkaConsumer(bootstrap_servers=self.kafka, auto_offset_reset="earliest")
+        consumer = KafkaConsumer(**self.kafka_config, auto_offset_reset="earliest")
         partitions = [
             TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)
         ]

@@ -155,7 +155,7 @@ def test_the_example_subscriber(app):
     n_messages = len(
         {m["id"] for topic in ("scores", "alerts") for _, m in app.messages(f"rumorwatch.{topic}")}
     )
-    command = [sys.executable, DOCS / "examples" / "subscriber.py", app.kafka]
+    command = [sys.executable, DOCS / "examples" / "subscriber.py", app.status()["kafka_config"]]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as subscriber:
         try:
             lines = [subscriber.stdout.readline() for _ in range(n_messages)]

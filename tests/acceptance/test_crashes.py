@@ -10,7 +10,7 @@ from kafka.errors import KafkaTimeoutError
 
 from rumorwatch.services.home import is_alive
 from stream.runtime import broker
-from tests.acceptance.running import App, eventually
+from tests.acceptance.running import App, eventually, kafka_settings
 from tests.builders import conversation, write_events
 from tests.sql import row_counts
 
@@ -22,7 +22,7 @@ def test_a_second_up_in_the_same_home_is_refused(app):
 
 def test_a_publisher_gives_up_on_a_silent_broker_and_then_starts_afresh(app):
     message, kafka = [(broker.SCORES_TOPIC, "key", b"{}")], app.child("kafka")
-    with closing(broker.Publisher(broker.Broker((app.kafka,)))) as publisher:
+    with closing(broker.Publisher(app.broker)) as publisher:
         publisher.publish(message)
         sender = publisher.producer._sender
         patient_s, publisher.timeout_s = publisher.timeout_s, 0.2
@@ -47,7 +47,7 @@ def test_a_busy_port_is_named(tmp_path):
 def test_a_role_that_cannot_start_stops_everything_with_its_reason(app, tmp_path):
     status = app.status()
     broken = App(
-        tmp_path, KAFKA=status["kafka"], DATABASE_URL=status["database_url"], MODEL=tmp_path
+        tmp_path, **kafka_settings(app.broker), DATABASE_URL=status["database_url"], MODEL=tmp_path
     )
     assert "Could not start scorer: Cannot read the model file" in broken.run("up", expect=1).stderr
 

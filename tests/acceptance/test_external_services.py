@@ -44,11 +44,9 @@ def settings(tmp_path_factory):
     )
     address = f"127.0.0.1:{free_port(besides=kafka.port)}"
     login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_desk="secret";'
-    protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
+    kafka.properties["listener.security.protocol.map"] += ",SASL_SSL:SASL_SSL"
     kafka.properties["listeners"] += f",SASL_SSL://{address}"
     kafka.properties |= {
-        "listener.security.protocol.map": protocols,
-        "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
         "listener.name.sasl_ssl.ssl.client.auth": "required",
         "ssl.keystore.type": "PEM",

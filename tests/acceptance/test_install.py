@@ -33,6 +33,6 @@ def test_the_wheel_runs_the_demo_with_the_latest_libraries(tmp_path, monkeypatch
     assert "fictional/bread  not rumor  5 posts" in output
     assert "disputed-rumor firing on fictional/dam" in output
     assert "psql" in output
-    assert "kafka.consumer" in output
+    assert "rumorwatch subscribe" in output
     [home] = re.findall(r"Logs +(.+)/logs", output)
     assert not Path(home).exists()

@@ -10,7 +10,7 @@ from rumorwatch.settings import load_settings
 from storage.database import open_database, transact
 from storage.schema.migrate import migrate
 from storage.threads.ingest import store_reports
-from tests.acceptance.running import App
+from tests.acceptance.running import App, kafka_settings
 from tests.builders import conversation
 from tests.sql import column, query
 
@@ -22,7 +22,7 @@ def kafka(tmp_path):
     try:
         kafka.start(supervisor)
         supervisor.wait_until(kafka.is_ready)
-        yield kafka.address
+        yield kafka.broker
     finally:
         supervisor.stop_all()
 
@@ -33,7 +33,7 @@ def test_erasures_are_found_in_the_home_and_in_kafka(tmp_path, kafka):
         engine, backup = open_database(postgres.url), tmp_path / "backup.zip"
         migrate(engine)
         transact(engine, store_reports, conversation("s", 4))
-        services = {"DATABASE_URL": postgres.url, "KAFKA": kafka}
+        services = {"DATABASE_URL": postgres.url, **kafka_settings(kafka)}
         lasting = App(tmp_path / "lasting", **services)
         lasting.run("backup", backup)
         erase = "erase", "--platform=test", "--yes"

@@ -42,7 +42,7 @@ def test_bad_records_become_dead_letters_and_their_neighbours_are_stored(app):
         None: "the record is empty",
     }
     records = [source, *bad, reply.replace(b"NUL", rb"a\u0000b\ud800c")]
-    with KafkaProducer(bootstrap_servers=app.kafka) as producer:
+    with KafkaProducer(**app.kafka_config) as producer:
         sent = [
             producer.send("rumorwatch.posts", value, key=b"\xff\0", partition=3)
             for value in records
@@ -63,7 +63,7 @@ def test_bad_records_become_dead_letters_and_their_neighbours_are_stored(app):
 
 
 def test_a_compressed_record_with_no_key_is_read(app):
-    with KafkaProducer(bootstrap_servers=app.kafka, compression_type="gzip") as producer:
+    with KafkaProducer(**app.kafka_config, compression_type="gzip") as producer:
         producer.send(
             "rumorwatch.posts", format_event(post("s", text="x" * 999, platform="gzip"))
         ).get(30)
@@ -72,7 +72,7 @@ def test_a_compressed_record_with_no_key_is_read(app):
 
 
 def test_a_transactional_producer_does_not_leave_replay_waiting(app, tmp_path):
-    with KafkaProducer(bootstrap_servers=app.kafka, transactional_id="test") as producer:
+    with KafkaProducer(**app.kafka_config, transactional_id="test") as producer:
         producer.init_transactions()
         for partition in range(N_PARTITIONS):
             producer.begin_transaction()

@@ -5,7 +5,7 @@ from kafka import KafkaProducer
 
 from stream.formats.events import format_event
 from stream.ingest.stall_detector import StallDetector
-from stream.runtime.broker import N_PARTITIONS, POSTS_TOPIC, Broker, ingest_lag, input_ends
+from stream.runtime.broker import N_PARTITIONS, POSTS_TOPIC, ingest_lag, input_ends
 from tests.acceptance.running import eventually
 from tests.builders import delete, post, write_events
 from tests.sql import column
@@ -13,7 +13,7 @@ from tests.sql import column
 
 @pytest.fixture
 def producer(app):
-    with KafkaProducer(bootstrap_servers=app.kafka, transactional_id="test") as producer:
+    with KafkaProducer(**app.kafka_config, transactional_id="test") as producer:
         producer.init_transactions()
         yield producer
 
@@ -27,7 +27,7 @@ def begin(producer, partitions, *reports):
 
 
 def wait_for_no_lag(app):
-    with Broker((app.kafka,)).admin() as admin:
+    with app.broker.admin() as admin:
         eventually(lambda: ingest_lag(admin, input_ends(admin)) == 0, 30)
 
 
@@ -56,7 +56,7 @@ def test_an_aborted_transaction_changes_nothing_and_leaves_no_lag(app, producer,
 
 def test_an_open_transaction_is_not_read_and_is_no_stall(app, producer):
     begin(producer, [0], post("e", text="undecided"))
-    assert not StallDetector(Broker((app.kafka,)), stall_timeout_s=0)._has_work({0})
+    assert not StallDetector(app.broker, stall_timeout_s=0)._has_work({0})
     assert (app.status()["unread_events"], texts(app, "e")) == (1, [])
     producer.commit_transaction()
     wait_for_no_lag(app)

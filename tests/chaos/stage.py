@@ -18,7 +18,7 @@ from rumorwatch.bench.workload import copies
 from rumorwatch.services.home import find_process
 from storage.database import transact
 from storage.reading.health import local_workers
-from stream.runtime.broker import N_PARTITIONS, Broker, Publisher, ingest_lag, partition_of
+from stream.runtime.broker import N_PARTITIONS, Publisher, ingest_lag, partition_of
 from stream.sources.replay import publish_reports
 from tests.acceptance.running import App
 from tests.builders import post
@@ -87,7 +87,7 @@ class Stage:
         """What Kafka does not take now is sent again with the next call."""
         self.unsent += [*islice(self.events, n_events), *others]
         try:
-            self.publisher = self.publisher or Publisher(Broker((self.app.kafka,)))
+            self.publisher = self.publisher or Publisher(self.app.broker)
             publish_reports(self.publisher, self.unsent)
         except OUTAGES:
             return False
@@ -112,7 +112,7 @@ class Stage:
             time.sleep(0.3)
 
     def _is_idle(self):
-        with suppress(*OUTAGES), Broker((self.app.kafka,)).admin() as admin:
+        with suppress(*OUTAGES), self.app.broker.admin() as admin:
             records = self.app.home.read("processes")
             beating = transact(self.app.engine, local_workers)
             return (

@@ -10,12 +10,13 @@ lazy import shutil
 import click
 
 from rumorwatch.cli.options import pass_settings, workers_option
+lazy from rumorwatch.services.connections import kafka_config
 lazy from rumorwatch.services.embedded.postgres import INSTALLATION, bundled
 lazy from rumorwatch.services.instance import Instance, running
 lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import results
 lazy from storage.database import public_url
-lazy from stream.runtime.broker import POSTS_TOPIC, SCORES_TOPIC
+lazy from stream.runtime.broker import POSTS_TOPIC
 
 
 @click.command()
@@ -32,24 +33,17 @@ def up(settings: Settings, n_workers: int) -> None:
 def print_connections(instance: Instance) -> None:
     psql = "psql" if shutil.which("psql") else str(bundled(INSTALLATION) / "bin" / "psql")
     query = "SELECT thread_id, n_posts, assessment, p_rumor FROM analytics.threads LIMIT 10"
-    consumer = [
-        sys.executable,
-        "-m",
-        "kafka.consumer",
-        "-b",
-        instance.broker.servers[0],
-        "-t",
-        SCORES_TOPIC,
-    ]
+    config = kafka_config(instance.settings)
+    login = f", with the client arguments in {config}" if config else ""
     home = shlex.quote(str(instance.supervisor.home.path))
     rumorwatch = f"RUMORWATCH_HOME={home} {shlex.quote(os.path.abspath(sys.argv[0]))}"
     hints = {
         "Desk": instance.web_url,
         "Look": f"{rumorwatch} show",
         "Replay": f"{rumorwatch} replay FILE",
-        "Produce": f"to {POSTS_TOPIC} at {instance.broker}",
+        "Produce": f"to {POSTS_TOPIC} at {instance.broker}{login}",
         "Query": shlex.join([psql, public_url(instance.database_url), "-c", query]),
-        "Subscribe": shlex.join([*consumer, "-C", "auto_offset_reset=earliest"]),
+        "Subscribe": f"{rumorwatch} subscribe",
         "Logs": str(instance.supervisor.home.folder("logs")),
     }
     for purpose, hint in hints.items():

@@ -3,7 +3,7 @@
 import threading
 from contextlib import closing, contextmanager, suppress
 
-from stream.runtime.broker import Broker, Publisher
+from stream.runtime.broker import Publisher
 from stream.sources import feed
 from stream.sources.running import keep_listening
 from tests.acceptance.running import App, eventually
@@ -31,7 +31,7 @@ def listening(app, name, make_source, stand_in):
         with suppress(KeyboardInterrupt):
             keep_listening(source)
 
-    with closing(Publisher(Broker((app.kafka,)))) as publisher:
+    with closing(Publisher(app.broker)) as publisher:
         source = make_source(StoppableFeed(name, app.engine, publisher, clock=stand_in.clock))
         thread = threading.Thread(target=listen)
         thread.start()

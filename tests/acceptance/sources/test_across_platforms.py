@@ -25,7 +25,7 @@ def test_a_bad_token_stops_the_command_with_a_clear_message(app):
 
 def test_raw_payloads_on_the_input_topic(app):
     page = {"data": [x_post("700", "raw"), {"id": "701", "text": "bare"}]}
-    with closing(KafkaProducer(bootstrap_servers=app.kafka)) as producer:
+    with closing(KafkaProducer(**app.kafka_config)) as producer:
         for payload in (page, jetstream("raw", "raw"), status("70", "raw"), comment("c", "raw")):
             producer.send(POSTS_TOPIC, json.dumps(payload).encode()).get()
     for thread_id in ("700", uri("raw"), "70", "s"):

@@ -9,7 +9,7 @@ import pytest
 import requests
 from kafka.errors import MessageSizeTooLargeError
 
-from stream.runtime.broker import Broker, Publisher
+from stream.runtime.broker import Publisher
 from stream.sources import bluesky, feed
 from stream.sources.running import keep_listening
 from stream.sources.selection import having_terms, is_reply
@@ -113,7 +113,7 @@ def test_a_position_is_saved_only_once_kafka_has_the_events(app, monkeypatch):
     def fail(_):
         raise MessageSizeTooLargeError
 
-    with Bluesky().running() as server, closing(Publisher(Broker((app.kafka,)))) as publisher:
+    with Bluesky().running() as server, closing(Publisher(app.broker)) as publisher:
         server.emit(jetstream("lost", "dam"))
         broken = feed.Feed("bluesky", app.engine, publisher)
         before = datetime.now(UTC) - timedelta(seconds=5)
@@ -162,7 +162,7 @@ def test_the_commands_resume_after_kill_9_show_gaps_and_track_a_link(app):
 
 
 def test_the_time_that_track_covers_is_read_again_by_the_next_watch(app):
-    with closing(Publisher(Broker((app.kafka,)))) as publisher:
+    with closing(Publisher(app.broker)) as publisher:
 
         def opened(is_tracking):
             return feed.Feed("bluesky", app.engine, publisher, is_tracking)

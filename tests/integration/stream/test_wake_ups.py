@@ -25,9 +25,9 @@ def broker(tmp_path_factory):
     try:
         kafka.start(supervisor)
         supervisor.wait_until(kafka.is_ready)
-        with (broker := Broker((kafka.address,))).admin() as admin:
+        with kafka.broker.admin() as admin:
             create_topics(admin)
-        yield broker
+        yield kafka.broker
     finally:
         supervisor.stop_all()
 
