@@ -88,10 +88,10 @@ def queue(connection: Connection, search: Search, start: int, limit: int) -> Seq
         SELECT story.*, s.n_matching, {IS_ALERTING} AS is_alerting,
                {NEW_IN_LAST_HOUR} AS new_in_last_hour,
                ARRAY(
-                   SELECT coalesce(c.p_rumor, 1) FROM rumorwatch.curve c
-                   WHERE c.thread_key = t.key AND c.n_posts <= t.n_posts
+                   SELECT coalesce(c.p_rumor, 1) FROM analytics.curve c
+                   WHERE (c.platform, c.thread_id) = (t.platform, t.thread_id)
                      AND mod(t.n_posts - c.n_posts, 1 + t.n_posts / {SPARKLINE_POINTS}) = 0
-                   ORDER BY c.n_posts, c.scored_at
+                   ORDER BY c.seq
                ) AS sparkline
         FROM page s
         JOIN rumorwatch.threads t ON t.key = s.lead_key
@@ -102,16 +102,10 @@ def queue(connection: Connection, search: Search, start: int, limit: int) -> Seq
 
 
 def curve_of(connection: Connection, ref: ThreadRef) -> Sequence[RowMapping]:
-    """A thread's curve, numbered afresh, as the stored numbers lag while a long one is mended."""
+    """The score after each of a thread's posts, in time order."""
     query = f"""
-        SELECT post_id, event_time, assessment, p_rumor, p_true, p_false, p_unverified,
-               row_number() OVER (ORDER BY post_id <> thread_id, created_at, post_id COLLATE "C")
-               AS n_posts
-        FROM analytics.curve c, LATERAL (
-            SELECT created_at FROM rumorwatch.posts p
-            WHERE (p.id, p.platform) = (c.post_id, c.platform) OFFSET 0
-        ) written
-        {IN_THREAD} ORDER BY n_posts
+        SELECT post_id, n_posts, event_time, assessment, p_rumor, p_true, p_false, p_unverified
+        FROM analytics.curve {IN_THREAD} ORDER BY seq
     """
     return rows_of(connection, query, **ref._asdict())
 

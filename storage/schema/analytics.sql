@@ -45,12 +45,28 @@ SELECT t.platform, t.thread_id, p.seq, p.post_id, p.n_posts, p.event_time, p.sco
 FROM rumorwatch.trajectory p
 JOIN rumorwatch.threads t ON t.key = p.thread_key;
 
+-- The stored numbers past `revised_from` lag until the curve is mended, so that stretch is counted
+-- here. It is a branch of its own, which leaves all other points to be found by index.
 CREATE OR REPLACE VIEW analytics.curve AS
 SELECT t.platform, t.thread_id, c.n_posts AS seq, c.post_id, c.n_posts, c.event_time, c.scored_at,
        c.model, c.p_rumor, c.p_true, c.p_false, c.p_unverified, c.assessment, c.stance,
        coalesce(c.model_stance, c.stance) AS model_stance
 FROM rumorwatch.curve c
-JOIN rumorwatch.threads t ON t.key = c.thread_key;
+JOIN rumorwatch.threads t ON t.key = c.thread_key
+WHERE t.assessment IS NOT NULL AND (t.revised_from IS NULL OR c.n_posts <= t.revised_from)
+UNION ALL
+SELECT t.platform, t.thread_id, c.seq, c.post_id, c.seq, c.event_time, c.scored_at,
+       c.model, c.p_rumor, c.p_true, c.p_false, c.p_unverified, c.assessment, c.stance,
+       coalesce(c.model_stance, c.stance)
+FROM rumorwatch.threads t, LATERAL (
+    SELECT point.*, t.revised_from + row_number() OVER (
+               ORDER BY p.id <> t.thread_id, p.created_at, p.id COLLATE "C"
+           )::integer AS seq
+    FROM rumorwatch.curve point
+    JOIN rumorwatch.posts p ON (p.id, p.platform) = (point.post_id, t.platform)
+    WHERE point.thread_key = t.key AND point.n_posts > t.revised_from
+) c
+WHERE t.assessment IS NOT NULL AND t.revised_from IS NOT NULL;
 
 CREATE OR REPLACE VIEW analytics.explanations AS
 SELECT t.platform, t.thread_id, e.seq, e.rank, e.post_id, e.weight,

@@ -113,7 +113,8 @@ threads = Table(
     counter("scored_version"),
     counter("n_points"),
     counter("n_messages"),
-    # Where its curve has been revised without the alert rules seeing it.
+    # Set while a revised curve awaits mending: how many leading points the revision left alone.
+    # Past them the stored numbers lag, and the alert rules have yet to look.
     Column("revised_from", Integer),
     # As storage.threads.attempts keeps them.
     counter("attempts"),
@@ -127,6 +128,7 @@ threads = Table(
     *map(counter, CROWD_COLUMNS),
     UniqueConstraint("thread_id", "platform", name="threads_by_id"),
     Index("threads_due", "due_since", postgresql_where=text("due_since IS NOT NULL")),
+    Index("threads_being_mended", "key", postgresql_where=text("revised_from IS NOT NULL")),
 )
 
 # As storage.threads.message_numbers keeps it.

@@ -48,7 +48,7 @@ class Rescore:
     labels: Mapping[str, Stance] = field(default_factory=dict)
     # Some points of the stored curve are still out of date, so the thread stays due.
     needs_mending: bool = False
-    # Where alert rules have to look at the curve again, once it is mended.
+    # How many leading points no revision has touched since the curve was last whole.
     revised_from: int | None = None
     # The change that made the thread due is not done with yet.
     keeps_waiting: bool = False

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from models.conversation.thread import ThreadRef
 from storage.database import transact
+from storage.reading.curves import stored_curves
 from storage.reading.desk import curve_of
 from storage.reading.health import count_due, database_time
 from storage.threads import changes
@@ -269,3 +270,54 @@ def test_a_reply_deleted_before_it_was_scored_adds_no_point_after_a_restart(pipe
     pipeline.feed(*fleeting)
     assert causes(pipeline.engine) == before
     assert_stored_as_from_scratch(pipeline.engine, pipeline.predictor, posts + fleeting)
+
+
+def numbered(engine, platform="test"):
+    """Each thread's post ids in the order of its curve, whose numbers must be 1 to `n_posts`."""
+    points = "SELECT thread_id, seq, n_posts, post_id FROM analytics.curve WHERE platform = :p"
+    curves = {}
+    for thread_id, seq, n_posts, post_id in query(engine, f"{points} ORDER BY seq", p=platform):
+        curves.setdefault(thread_id, []).append(post_id)
+        assert seq == n_posts == len(curves[thread_id])
+    sizes = "SELECT thread_id, n_posts FROM analytics.threads WHERE platform = :p"
+    assert {id: len(ids) for id, ids in curves.items()} == dict(query(engine, sizes, p=platform))
+    return curves
+
+
+@settings(max_examples=40)
+@given(st.data(), tangled_reports())
+def test_a_curve_has_each_number_once_after_every_round(pipeline, monkeypatch, data, reports):
+    monkeypatch.setattr(cached_thread, "POINTS_PER_REWRITE", 1)
+    platform = f"p{next(platform_numbers)}"
+    for batch in data.draw(deliveries([replace(r, platform=platform) for r in reports])):
+        due = pipeline.store(*batch)
+        if data.draw(st.booleans()):
+            pipeline.restart_scorer()
+        pipeline.clock.sleep(data.draw(st.sampled_from([0, 5])))
+        if due:
+            pipeline.updater.run_round(due)
+        numbered(pipeline.engine, platform)
+
+
+def test_a_curve_is_numbered_in_time_order_all_through_its_mending(pipeline, lazily):
+    posts, ref = conversation("s", 30), ThreadRef("test", "s")
+    held = [each.id for each in posts if each.id not in ("s-3", "s-12", "s-20")]
+    pipeline.feed(*(each for each in posts if each.id in held))
+    for change in ([posts[12]], [], [delete("s-7")], [posts[20], posts[3]], [], [delete("s-1")]):
+        pipeline.store(*change)
+        held = {*held} ^ {each.id for each in change}
+        pipeline.updater.run_round([ref])
+        pipeline.clock.sleep(5)
+        in_order = [each.id for each in posts if each.id in held]
+        assert transact(pipeline.engine, changes.due_threads) == [ref]
+        assert numbered(pipeline.engine) == {"s": in_order}
+        [(_, points)] = transact(pipeline.engine, lambda c: list(stored_curves(c)))
+        assert [(point.n_posts, point.post_id) for point in points] == [*enumerate(in_order, 1)]
+
+
+def test_a_source_deleted_before_mending_leaves_no_curve(pipeline, lazily):
+    posts = conversation("s", 20)
+    pipeline.feed(*posts[:3], *posts[4:])
+    pipeline.updater.run_round(pipeline.store(posts[3]))
+    pipeline.feed(delete("s"), delete("s-9"))
+    assert numbered(pipeline.engine) == {}
