@@ -27,7 +27,7 @@ FILTERS: dict[Show, str] = {
     "all": "true",
 }
 HOURS_QUIET = "greatest(extract(epoch FROM now() - s.event_time)::float / 3600, 0)"
-DISPUTE = "(s.deny_authors + s.query_authors / 2.0)"
+DISPUTE = "(s.deny_authors + s.query_authors / 2::float)"
 # The stored growth is that of the hour before the story's last post, which may be long ago.
 NEW_IN_LAST_HOUR = """(
     SELECT count(*) FROM rumorwatch.claims c
@@ -44,7 +44,7 @@ ORDERS: dict[Order, str] = {
     # What people do with it, fading as it goes quiet. The model moves it by a tenth at most.
     "need": f"""
         (
-            1 + 0.5 * ln(1 + s.authors) + 0.25 * log(1 + s.followers / 1000.0)
+            1 + 0.5 * ln(1 + s.authors) + 0.25 * log(1 + s.followers / 1000::float)
             + 2 * ln(1 + {DISPUTE}) * (0.5 + {DISPUTE} / (s.authors + 5))
             + 0.7 * ln(1 + s.growth / (1 + {HOURS_QUIET}) ^ 2)
             + 0.5 * ln(greatest(s.posters, 1)) + 2 * ln(greatest(s.copies, 1))

@@ -102,14 +102,17 @@ FROM rumorwatch.deliveries;
 CREATE OR REPLACE VIEW analytics.stories AS
 SELECT s.id AS story_id, s.n_threads, s.n_posts, s.assessment,
        s.p_rumor, s.p_true, s.p_false, s.p_unverified, lead.verdict, lead.verdict_id,
-       lead.platform, lead.thread_id, lead.claim, s.event_time,
+       t.platform, t.thread_id, lead.claim, s.event_time,
        lead.suggested_verdict, lead.suggested_verdict_id, lead.edited_since_verdict,
        s.n_judged, s.n_open > 0 OR s.comeback > 0 AS needs_check, s.comeback,
        s.posters, s.copies, s.followers, s.authors, s.growth,
        s.support_authors, s.deny_authors, s.query_authors, s.comment_authors
 FROM rumorwatch.stories s
 JOIN rumorwatch.threads t ON t.key = s.lead_key
-JOIN analytics.threads lead USING (thread_id, platform)
+-- Once per story. With this many tables, the planner would rather work out every thread.
+CROSS JOIN LATERAL (
+    SELECT * FROM analytics.threads WHERE (thread_id, platform) = (t.thread_id, t.platform) OFFSET 0
+) lead
 WHERE s.merged_into IS NULL;
 
 -- U+FFFC stands where a deleted post was quoted.
