@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
@@ -17,6 +17,8 @@ KEPT_WHEN_DELETED = (
     *("platform", "id", "parent_id", "root_id", "created_at", "arrived"),
     *("thread_id", "cuts_cycle", "version", "received_at"),
 )
+# By these, too, a hidden post is found when its author returns, and keeps its labels.
+KEPT_WHEN_HIDDEN = (*KEPT_WHEN_DELETED, "author_id", "edited_at")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,7 @@ class Post:
     lang: str | None = None
     url: str | None = None
     edited_at: datetime | None = None
+    # Also true of a hidden post.
     deleted: bool = False
     # False while only an edit or a delete has been seen.
     arrived: bool = True
@@ -41,10 +44,16 @@ class Post:
     cuts_cycle: bool = False
     version: int = field(default=0, compare=False)
     received_at: datetime | None = field(default=None, compare=False)
+    # While its author's account is not active, the fields that come back with it, by name.
+    hidden: dict[str, Any] | None = field(default=None, repr=False)
 
     @classmethod
     def deletion(cls, platform: str, id: str) -> Self:
         return cls(platform, id, deleted=True, arrived=False)
+
+    @property
+    def is_deleted_for_good(self) -> bool:
+        return self.deleted and not self.hidden
 
     @property
     def is_source(self) -> bool:
@@ -93,7 +102,17 @@ class AccountDeletion:
     author_id: str
 
 
-type Report = Post | AccountDeletion
+@dataclass(frozen=True, slots=True)
+class AccountStatus:
+    """Hides an author's posts while the account is not active, as when it is suspended."""
+
+    platform: str
+    author_id: str
+    active: bool
+    changed_at: datetime
+
+
+type Report = Post | AccountDeletion | AccountStatus
 
 
 def as_events(post: Post) -> list[Post]:
@@ -113,6 +132,7 @@ def merge(held: Post, news: Post) -> Post:
     Each part goes to the winner of a total order, so neither the order of the reports nor
     repeats among them can change the result.
     """
+    held, news = revealed(held), revealed(news)
     origin = min(held, news, key=_origin_rank)
     wording = max(held, news, key=_wording_rank)
     post = replace(
@@ -128,18 +148,43 @@ def merge(held: Post, news: Post) -> Post:
 
 
 def merge_all(reports: Iterable[Report]) -> dict[str, dict[str, Post]]:
-    """Reduce reports to one post each, by platform and then by id."""
+    """Reduce reports to one post each, by platform and then by id. It hides none."""
     platforms: dict[str, dict[str, Post]] = {}
     gone = set()
     for report in reports:
         posts = platforms.setdefault(report.platform, {})
         if isinstance(report, AccountDeletion):
             gone.add((report.platform, report.author_id))
-        else:
+        elif isinstance(report, Post):
             posts[report.id] = merge(posts[report.id], report) if report.id in posts else report
     for platform, posts in platforms.items() if gone else ():
         posts |= {id: _tombstone(p) for id, p in posts.items() if (platform, p.author_id) in gone}
     return platforms
+
+
+def latest_statuses(reports: Iterable[Report]) -> list[AccountStatus]:
+    """Each account's status in force, whatever the order of the reports. A tie hides."""
+    statuses = [report for report in reports if isinstance(report, AccountStatus)]
+    statuses.sort(key=lambda s: (_is_believable(s.changed_at), s.changed_at, not s.active))
+    return [*{(status.platform, status.author_id): status for status in statuses}.values()]
+
+
+def hidden(post: Post) -> Post:
+    """Make the post read as a deleted one, with its content put aside for `revealed`."""
+    if post.deleted:
+        return post
+    values = {each.name: getattr(post, each.name) for each in fields(post)}
+    kept = {name: values.pop(name) for name in KEPT_WHEN_HIDDEN}
+    return Post(**kept, deleted=True, hidden=values)
+
+
+def revealed(post: Post) -> Post:
+    """The post as it was before it was hidden, if it was."""
+    return replace(post, **post.hidden) if post.hidden else post
+
+
+def _is_believable(time: datetime) -> bool:
+    return time - datetime.now(UTC) <= MAX_CLOCK_ERROR
 
 
 def _origin_rank(post: Post) -> tuple[Any, ...]:
@@ -162,7 +207,7 @@ def _wording_rank(post: Post) -> tuple[Any, ...]:
     An edit dated far in the future beats the original, but no edit whose date can be believed.
     """
     edited_at = post.edited_at
-    is_believable = edited_at is not None and edited_at - datetime.now(UTC) <= MAX_CLOCK_ERROR
+    is_believable = edited_at is not None and _is_believable(edited_at)
     return is_believable, edited_at is not None, edited_at or LONG_AGO, len(post.text), post.text
 
 

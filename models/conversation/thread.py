@@ -6,7 +6,14 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from models.conversation.placement import place
-from models.conversation.post import MAX_CLOCK_ERROR, Post, Report, merge_all
+from models.conversation.post import (
+    MAX_CLOCK_ERROR,
+    Post,
+    Report,
+    hidden,
+    latest_statuses,
+    merge_all,
+)
 
 MAX_THREAD_POSTS = 200_000
 
@@ -100,10 +107,13 @@ class Thread:
 def build_threads(reports: Iterable[Report]) -> list[Thread]:
     """Build every thread from scratch, including fragments that have no source."""
     members: dict[tuple[str, str], list[Post]] = {}
+    reports = list(reports)
+    inactive = {(s.platform, s.author_id) for s in latest_statuses(reports) if not s.active}
     for platform, posts in merge_all(reports).items():
         arrived = {id: post for id, post in posts.items() if post.arrived}
         for post in place(arrived, settled={}):
-            members.setdefault((platform, str(post.thread_id)), []).append(post)
+            shown = hidden(post) if (platform, post.author_id) in inactive else post
+            members.setdefault((platform, str(post.thread_id)), []).append(shown)
     return [Thread(platform, id, members[platform, id]) for platform, id in sorted(members)]
 
 

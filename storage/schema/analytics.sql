@@ -115,15 +115,34 @@ CROSS JOIN LATERAL (
 ) lead
 WHERE s.merged_into IS NULL;
 
--- U+FFFC stands where a deleted post was quoted.
+-- A verdict's words as they may be shown. U+FFFC stands where a deleted post was quoted, and the
+-- spans, counted from 0, quote hidden posts.
+CREATE OR REPLACE FUNCTION rumorwatch.without_quotes(words text, spans int4range[]) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT regexp_replace(CASE WHEN spans IS NULL THEN words ELSE (
+        SELECT string_agg(
+                   CASE WHEN place::integer - 1 <@ ANY (spans) THEN chr(65532) ELSE letter END,
+                   '' ORDER BY place
+               )
+        FROM unnest(string_to_array(words, NULL)) WITH ORDINALITY AS spelt (letter, place)
+    ) END, '\uFFFC+', '[deleted]', 'g')
+$$;
+
 CREATE OR REPLACE VIEW analytics.verdicts AS
 SELECT v.id AS verdict_id, t.platform, t.thread_id, v.story_id, v.verdict, v.analyst,
-       regexp_replace(worded.reason, '\uFFFC+', '[deleted]', 'g') AS reason,
+       rumorwatch.without_quotes(worded.reason, hidden.in_reason) AS reason,
        v.recorded_at, v.is_current,
-       regexp_replace(worded.claim, '\uFFFC+', '[deleted]', 'g') AS claim, v.confirms_id
+       rumorwatch.without_quotes(worded.claim, hidden.in_claim) AS claim, v.confirms_id
 FROM rumorwatch.verdicts v
 JOIN rumorwatch.verdicts worded ON worded.id = coalesce(v.confirms_id, v.id)
-LEFT JOIN rumorwatch.threads t ON t.key = v.thread_key;
+LEFT JOIN rumorwatch.threads t ON t.key = v.thread_key
+CROSS JOIN LATERAL (
+    SELECT array_agg(int4range(q.start, q.stop)) FILTER (WHERE q.field = 'reason') AS in_reason,
+           array_agg(int4range(q.start, q.stop)) FILTER (WHERE q.field = 'claim') AS in_claim
+    FROM rumorwatch.verdict_quotes q
+    JOIN rumorwatch.posts p ON (p.id, p.platform) = (q.post_id, q.platform)
+    WHERE q.verdict_id = worded.id AND p.deleted
+) hidden;
 
 CREATE OR REPLACE VIEW analytics.verdict_threads AS
 SELECT covered.verdict_id, t.platform, t.thread_id, covered.is_current, covered.is_copy

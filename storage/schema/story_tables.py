@@ -155,6 +155,7 @@ verdict_quotes = Table(
     key("field", Text),
     key("start", Integer),
     required("stop", Integer),
+    Index("quotes_by_verdict", "verdict_id"),
 )
 
 # An analyst has said that this verdict is not about this thread's claim.

@@ -79,6 +79,7 @@ posts = Table(
     # The version of its thread at which the post last changed.
     required("version", BigInteger),
     Column("received_at", Timestamp),
+    Column("hidden", JSONB),
     Index("posts_by_parent", "parent_id"),
     Index("posts_by_root", "root_id"),
     Index("posts_by_thread", "thread_id", "version"),
@@ -86,9 +87,21 @@ posts = Table(
 )
 
 POST_COLUMNS = [posts.c[field.name] for field in fields(Post)]
+# A hidden post is stored as deleted too, but keeps its author. This holds under every revision.
+IS_DELETED_FOR_GOOD = posts.c.deleted & posts.c.author_id.is_(None)
 
 deleted_accounts = Table(
     "deleted_accounts", metadata, key("author_id", Text), key("platform", Text)
+)
+
+# Each account's latest, also if none of its posts is held, as they may come later.
+account_statuses = Table(
+    "account_statuses",
+    metadata,
+    key("author_id", Text),
+    key("platform", Text),
+    required("active", Boolean),
+    required("changed_at", Timestamp),
 )
 
 erased_threads = Table("erased_threads", metadata, key("thread_id", Text), key("platform", Text))

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
-from sqlalchemy import Connection, func, literal, select
+from sqlalchemy import Connection, exists, func, literal, select
 from sqlalchemy.dialects.postgresql import insert
 
 from models.claims.copies import quoted_spans
 from models.conversation.thread import ThreadRef
 from storage.bulk import among, on_platform, write_rows
 from storage.schema.story_tables import verdict_quotes, verdicts
+from storage.schema.tables import IS_DELETED_FOR_GOOD, posts
 
 # One for each character removed, so that the offsets of other quotations still hold.
 PLACEHOLDER = "\N{OBJECT REPLACEMENT CHARACTER}"
@@ -47,11 +48,13 @@ def record_quotes(
 
 
 def remove_quotes(connection: Connection, platform: str, post_ids: Collection[str]) -> None:
-    """Blank out whatever verdicts quote of these posts, which have been deleted."""
+    """Blank out whatever verdicts quote of those of these posts that are deleted for good."""
     if not post_ids:
         return
     theirs = on_platform(verdict_quotes, platform), among(verdict_quotes.c.post_id, post_ids)
-    removed = verdict_quotes.delete().where(*theirs)
+    is_quoted = posts.c.id == verdict_quotes.c.post_id, on_platform(posts, platform)
+    is_gone = exists().where(*is_quoted, IS_DELETED_FOR_GOOD)
+    removed = verdict_quotes.delete().where(*theirs, is_gone)
     spans = removed.returning(*verdict_quotes.c["verdict_id", "field", "start", "stop"])
     for verdict_id, field, start, stop in sorted(set(connection.execute(spans))):
         blanked = func.overlay(verdicts.c[field], PLACEHOLDER * (stop - start), start + 1)

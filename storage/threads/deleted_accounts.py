@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from models.conversation.post import Post, merge
 from storage.bulk import among, inserting, on_platform
-from storage.schema.tables import deleted_accounts, posts
+from storage.schema.tables import account_statuses, deleted_accounts, posts
 
 
 def with_deleted_accounts(
@@ -17,6 +17,10 @@ def with_deleted_accounts(
     if author_ids:
         rows = [{"platform": platform, "author_id": id} for id in author_ids]
         connection.execute(inserting(deleted_accounts, rows).on_conflict_do_nothing())
+        theirs = among(account_statuses.c.author_id, author_ids)
+        connection.execute(
+            account_statuses.delete().where(theirs, on_platform(account_statuses, platform))
+        )
         by_them = on_platform(posts, platform), among(posts.c.author_id, author_ids)
         doomed += connection.scalars(select(posts.c.id).where(*by_them))
     authors = {post.author_id for post in news.values() if post.author_id}

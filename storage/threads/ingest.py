@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from models.conversation.placement import place
-from models.conversation.post import AccountDeletion, Post, Report, merge, merge_all
+from models.conversation.post import AccountDeletion, AccountStatus, Post, Report, merge, merge_all
 from models.conversation.thread import MAX_THREAD_POSTS, ThreadRef
 from models.errors import InvalidRecord
 from storage.bulk import among, inserting, on_platform, write_rows
@@ -18,6 +18,7 @@ from storage.schema.tables import POST_COLUMNS, posts, threads
 from storage.stories.quotes import remove_quotes
 from storage.threads.deleted_accounts import with_deleted_accounts
 from storage.threads.erased_threads import spread_erasures, with_replies
+from storage.threads.hidden_accounts import hide_or_reveal, record_statuses
 from storage.threads.message_numbers import CURRENT_FLOOR
 from storage.upkeep.dead_letters import wipe_dead_letters
 from storage.upkeep.mentions import mentions_of
@@ -42,14 +43,18 @@ def store_reports(connection: Connection, reports: Collection[Report]) -> list[T
     """
     use_indexes(connection)
     due, deletions = [], [report for report in reports if isinstance(report, AccountDeletion)]
+    statuses = [report for report in reports if isinstance(report, AccountStatus)]
     deleted: list[str] = []
     for platform, news in sorted(merge_all(reports).items()):
         lock_platform(connection, platform)
+        affected = record_statuses(
+            connection, platform, [status for status in statuses if status.platform == platform]
+        )
         gone = {d.author_id for d in deletions if d.platform == platform}
-        news = with_deleted_accounts(connection, platform, news, gone)
+        news = with_deleted_accounts(connection, platform, affected | news, gone)
         due += _store_platform(connection, platform, news)
         deleted += mentions_of("author", platform, gone)
-        post_ids = [id for id, post in news.items() if post.deleted]
+        post_ids = [id for id, post in news.items() if post.is_deleted_for_good]
         deleted += mentions_of("post", platform, post_ids)
         remove_quotes(connection, platform, post_ids)
     wipe_dead_letters(connection, deleted)
@@ -85,6 +90,7 @@ def _store_platform(
     after |= {post.id: post for post in place(unplaced, _anchors(connection, platform, unplaced))}
     for id in spread_erasures(connection, platform, after.values()):
         after[id] = merge(after[id], Post.deletion(platform, id))
+    after = hide_or_reveal(connection, platform, after.values())
 
     changed = [post for id, post in after.items() if post != before.get(id)]
     rescored = {

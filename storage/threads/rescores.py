@@ -54,7 +54,7 @@ class Rescore:
     keeps_waiting: bool = False
     # Posts that the last score counted and this one does not.
     dropped: list[str] = field(default_factory=list)
-    # Those of them that were deleted, and did not move.
+    # Those of them that were deleted or hidden, and did not move.
     deleted: list[str] = field(default_factory=list)
     evidence_versions: Mapping[str, int] = field(default_factory=dict)
     messages: list[Outgoing] = field(default_factory=list)

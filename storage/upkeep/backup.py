@@ -20,6 +20,8 @@ from models.errors import RumorwatchError
 from storage.database import lock
 from storage.schema.migrate import current_revision, upgrade
 from storage.schema.tables import SCHEMA
+from storage.threads.hidden_accounts import statuses_in
+from storage.threads.ingest import store_reports
 from storage.threads.message_numbers import skip_past_all_earlier
 from storage.upkeep.erasure import erase_all, erasures_in
 from storage.upkeep.later_work import check_nothing_lost, work_in
@@ -74,14 +76,15 @@ def restore_backup(
 ) -> None:
     """Replace all that is stored with a backup that has been checked, and upgrade it.
 
-    Whatever was deleted in the database, or is among `erasures`, stays deleted. Unless told to
-    discard it, this raises `RumorwatchError` if the backup lacks some of the analysts' work, and
-    the caller must then roll back.
+    Whatever was deleted in the database, or is among `erasures`, stays deleted, and each account
+    keeps its latest status. Unless told to discard it, this raises `RumorwatchError` if the backup
+    lacks some of the analysts' work, and the caller must then roll back.
     """
     connection.exec_driver_sql(SETUP)
     lock(connection, "schema")
     _keep_writers_out(connection)
     erased = erasures_in(connection).union(erasures)
+    statuses = statuses_in(connection)
     work = work_in(connection) if holds_data(connection) and not discard_later_work else {}
     _load(connection, path)
     check_nothing_lost(work, work_in(connection))
@@ -89,6 +92,8 @@ def restore_backup(
     missing = sorted(erased - erasures_in(connection))
     for batch in batched(missing, ERASURES_PER_BATCH, strict=False):
         erase_all(connection, batch)
+    for news in batched(statuses - statuses_in(connection), ERASURES_PER_BATCH, strict=False):
+        store_reports(connection, news)
 
 
 def _keep_writers_out(connection: Connection) -> None:

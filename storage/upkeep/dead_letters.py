@@ -9,7 +9,13 @@ from sqlalchemy.dialects.postgresql import insert
 
 from storage.bulk import among
 from storage.database import lock
-from storage.schema.tables import dead_letters, deleted_accounts, erased_threads, posts
+from storage.schema.tables import (
+    IS_DELETED_FOR_GOOD,
+    dead_letters,
+    deleted_accounts,
+    erased_threads,
+    posts,
+)
 from storage.upkeep.mentions import Kind, mentions_in, mentions_of
 
 WIPED: dict[str, Any] = {"payload": None, "mentions": []}
@@ -82,7 +88,7 @@ def _gone(connection: Connection, mentions: Collection[str]) -> set[str]:
         erased_threads.c.thread_id.in_([posts.c.thread_id, posts.c.id]),
     )
     records: dict[Kind, tuple[Any, ...]] = {
-        "post": (posts.c.id, posts.c.deleted),
+        "post": (posts.c.id, IS_DELETED_FOR_GOOD),
         "author": (deleted_accounts.c.author_id,),
         "thread": (posts.c.id, exists().where(*in_erased_thread)),
     }

@@ -11,7 +11,14 @@ from models.conversation.thread import ThreadRef
 from models.errors import RumorwatchError
 from storage.bulk import AnySelect, among, on_platform
 from storage.database import use_indexes
-from storage.schema.tables import conversations, deleted_accounts, erased_threads, posts, threads
+from storage.schema.tables import (
+    IS_DELETED_FOR_GOOD,
+    conversations,
+    deleted_accounts,
+    erased_threads,
+    posts,
+    threads,
+)
 from storage.threads.attempts import retry_now
 from storage.threads.erased_threads import record_erased, with_replies
 from storage.threads.ingest import load_posts, lock_platform, store_reports
@@ -32,7 +39,8 @@ def as_stored(connection: Connection, subject: Mention) -> Mention:
         stored = connection.scalar(spelt.limit(1)) if platform == "reddit" else None
         return Mention(kind, platform, stored or id)
     if id.startswith(("http://", "https://")) and not load_posts(connection, platform, [id]):
-        linked = connection.scalar(select(posts.c.id).where(here, posts.c.url == id))
+        link = func.coalesce(posts.c.url, posts.c.hidden["url"].astext)
+        linked = connection.scalar(select(posts.c.id).where(here, link == id))
         if not linked:
             raise RumorwatchError(f"No post of {platform} has that link; give its id.")
         id = linked
@@ -52,7 +60,7 @@ def count_erasable(connection: Connection, subject: Mention) -> int:
     use_indexes(connection)
     ids = with_replies(connection, platform, [id]) if kind == "thread" else {id}
     named = among(posts.c.author_id if kind == "author" else posts.c.id, ids)
-    query = select(func.count()).where(named, on_platform(posts, platform), ~posts.c.deleted)
+    query = select(func.count()).where(named, on_platform(posts, platform), ~IS_DELETED_FOR_GOOD)
     return connection.execute(query).scalar_one()
 
 
@@ -63,7 +71,7 @@ def platforms_held(connection: Connection) -> list[str]:
 def erasures_in(connection: Connection) -> set[Mention]:
     """Every post, author and thread that is recorded as deleted, under any revision."""
     queries: dict[Kind, tuple[Table, AnySelect]] = {
-        "post": (posts, select(posts.c.platform, posts.c.id).where(posts.c.deleted)),
+        "post": (posts, select(posts.c.platform, posts.c.id).where(IS_DELETED_FOR_GOOD)),
         "author": (deleted_accounts, select(*deleted_accounts.c["platform", "author_id"])),
         "thread": (erased_threads, select(*erased_threads.c["platform", "thread_id"])),
     }
@@ -116,7 +124,7 @@ def _refuse_later_version(connection: Connection, post: Post) -> None:
 
     Each later id is stored as a deleted child of the first.
     """
-    if post.platform == "x" and post.deleted and post.parent_id:
+    if post.platform == "x" and post.is_deleted_for_good and post.parent_id:
         parent = load_posts(connection, "x", [post.parent_id]).get(post.parent_id)
         if parent and parent.edited_at and parent.edited_at >= post.created_at:
             raise RumorwatchError(

@@ -20,7 +20,16 @@ from storage.schema.story_tables import (
     verdict_threads,
     verdicts,
 )
-from storage.schema.tables import alerts, conversations, deliveries, erased_threads, posts, threads
+from storage.schema.tables import (
+    IS_DELETED_FOR_GOOD,
+    account_statuses,
+    alerts,
+    conversations,
+    deliveries,
+    erased_threads,
+    posts,
+    threads,
+)
 from storage.stories.claims import lock_stories
 from storage.stories.figures import queue_changes
 from storage.threads.changes import LOCKING_ORDER
@@ -63,7 +72,7 @@ def prune_threads(connection: Connection, keys: list[int], before: datetime) -> 
     keys = list(connection.scalars(still.order_by(*LOCKING_ORDER).with_for_update()))
 
     theirs = IS_ITS_POST, among(threads.c.key, keys)
-    connection.execute(posts.update().where(*theirs, posts.c.deleted).values(BARE_DELETE))
+    connection.execute(posts.update().where(*theirs, IS_DELETED_FOR_GOOD).values(BARE_DELETE))
     connection.execute(posts.delete().where(*theirs))
     own_alerts = select(alerts.c.id).where(among(alerts.c.thread_key, keys))
     connection.execute(deliveries.delete().where(deliveries.c.alert_id.in_(own_alerts)))
@@ -90,6 +99,12 @@ def prune_the_rest(connection: Connection, before: datetime) -> None:
     for table, *conditions in (
         # Edits whose posts never came.
         (posts, ~posts.c.arrived, ~posts.c.deleted, posts.c.received_at < before),
+        (
+            account_statuses,
+            account_statuses.c.active,
+            account_statuses.c.changed_at < before,
+            ~exists().where(posts.c.author_id == account_statuses.c.author_id),
+        ),
         (tables.dead_letters, tables.dead_letters.c.refused_at < before),
         (tables.gaps, tables.gaps.c.ended_at < before),
         (tables.mutes, tables.mutes.c.until < before),

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
-from models.conversation.post import AccountDeletion, Post, Report
+from models.conversation.post import AccountDeletion, AccountStatus, Post, Report
 from models.conversation.text import UNSTORABLE, storable
 from models.errors import InvalidRecord
 from stream.formats.validation import describe
@@ -133,11 +133,21 @@ class AccountDeleteEvent(_Event):
     author_id: Id
 
 
+class AccountStatusEvent(_Event):
+    """Hides an author's posts while the account is not active. The latest status counts."""
+
+    type: Literal["account_status"]
+    author_id: Id
+    active: bool
+    changed_at: Time
+
+
 EVENT_TYPES: dict[str, type[_Event]] = {
     "post": PostEvent,
     "edit": EditEvent,
     "delete": DeleteEvent,
     "delete_account": AccountDeleteEvent,
+    "account_status": AccountStatusEvent,
 }
 
 
@@ -145,7 +155,7 @@ def event_from(fields: dict[str, Any]) -> Report:
     """Return what the event reports, or raise InvalidRecord, which never quotes it."""
     kind = fields.get("type", "post")
     if not isinstance(kind, str) or kind not in EVENT_TYPES:
-        raise InvalidRecord("type must be post, edit, delete or delete_account")
+        raise InvalidRecord("type must be post, edit, delete, delete_account or account_status")
     try:
         event = vars(EVENT_TYPES[kind].model_validate(fields))
     except ValidationError as error:
@@ -156,6 +166,8 @@ def event_from(fields: dict[str, Any]) -> Report:
     del event["type"]
     if kind == "delete_account":
         return AccountDeletion(**event)
+    if kind == "account_status":
+        return AccountStatus(**event)
     post = Post(**event, arrived=kind == "post", deleted=kind == "delete")
     # Escapes can make what we would publish six times as large as what we read.
     loose_parts = post.text, post.url or "", post.lang or "", *(post.author or ())
@@ -175,7 +187,7 @@ def format_event(report: Report) -> bytes:
 
 
 def _fields(report: Report) -> dict[str, Any]:
-    kind = "delete_account"
+    kind = "account_status" if isinstance(report, AccountStatus) else "delete_account"
     if isinstance(report, Post):
         kind = "post" if report.arrived else "delete" if report.deleted else "edit"
     fields = {"type": kind}

@@ -4,7 +4,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from stream.formats.events import AccountDeleteEvent, DeleteEvent, EditEvent, PostEvent
+from stream.formats.events import (
+    AccountDeleteEvent,
+    AccountStatusEvent,
+    DeleteEvent,
+    EditEvent,
+    PostEvent,
+)
 from stream.formats.messages import (
     AlertMessage,
     ErasureMessage,
@@ -14,7 +20,7 @@ from stream.formats.messages import (
 )
 
 TYPES: dict[str, Any] = {
-    "event": PostEvent | EditEvent | DeleteEvent | AccountDeleteEvent,
+    "event": PostEvent | EditEvent | DeleteEvent | AccountDeleteEvent | AccountStatusEvent,
     "scores": ScoreMessage | MergeMessage | ErasureMessage,
     "alerts": AlertMessage,
     "webhook": WebhookBody,

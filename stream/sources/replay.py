@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from statistics import median_low
 
-from models.conversation.post import AccountDeletion, Post, Report
+from models.conversation.post import Post, Report
 from stream.formats.events import format_event
 from stream.runtime.broker import POSTS_TOPIC, Publisher
 from stream.runtime.clock import SYSTEM_CLOCK, Clock
@@ -28,7 +28,7 @@ def keyed(reports: Iterable[Report]) -> Iterator[tuple[str, Report]]:
     """Give each report a Kafka key that keeps its conversation in one partition, in order."""
     roots: dict[tuple[str, str | None], str] = {}
     for report in reports:
-        if isinstance(report, AccountDeletion):
+        if not isinstance(report, Post):
             yield report.platform, report
             continue
         if len(roots) == MAX_REMEMBERED_POSTS:
@@ -51,7 +51,7 @@ def paced(reports: Iterable[Report], speed: float, clock: Clock = SYSTEM_CLOCK) 
 def schedule(reports: Sequence[Report], speed: float, now: datetime) -> list[tuple[float, Report]]:
     """Give each report its seconds from the start, and move all dates by the same amount.
 
-    Delays are kept, because scores depend on them. A delete, which has no date, and a report
+    Delays are kept, because scores depend on them. A delete, news of an account, and a report
     whose date is wildly off go out right after the report before them.
     """
     dates = list(filter(None, map(_date, reports)))
@@ -82,6 +82,6 @@ def schedule(reports: Sequence[Report], speed: float, now: datetime) -> list[tup
 
 
 def _date(report: Report) -> datetime | None:
-    if isinstance(report, AccountDeletion):
+    if not isinstance(report, Post):
         return None
     return report.created_at if report.arrived else report.edited_at

@@ -4,7 +4,7 @@ import re
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 
-from models.conversation.post import AccountDeletion, Post, Report, as_events, merge
+from models.conversation.post import Post, Report, as_events, merge
 
 # At 50 posts a second this is half an hour's worth, in about 100 MB.
 MAX_HELD_POSTS = 100_000
@@ -49,7 +49,7 @@ class Selector:
         passed: list[Report] = []
         news = {}
         for report in reports:
-            if isinstance(report, AccountDeletion):
+            if not isinstance(report, Post):
                 passed.append(report)
             else:
                 news[report.id] = self._hold(report)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from models.conversation.post import AccountDeletion, Post, Report
+from models.conversation.post import AccountDeletion, AccountStatus, Post, Report
 from stream.formats.platforms.common import Json, utc
 
 COLLECTION = "app.bsky.feed.post"
@@ -43,10 +43,12 @@ def read(item: Json) -> Iterator[Report]:
         yield _post(item["uri"], item["record"], utc(item["indexedAt"]))
         return
     did = item["did"]
-    # Other states of an account, such as deactivated, can be undone.
     account = item.get("account") or {}
     if account.get("status") == "deleted":
         yield AccountDeletion("bluesky", did)
+    elif account:
+        changed_at = utc(account["time"]) if account.get("time") else event_time(item)
+        yield AccountStatus("bluesky", did, account["active"], changed_at)
     commit = item.get("commit", item)
     if commit.get("collection") != COLLECTION:
         return

@@ -98,8 +98,11 @@ def test_a_profile_keeps_only_its_counts():
         (record(text="x" * MAX_RECORD_BYTES), "too large"),
         (record(without="parent_id"), "parent_id is missing"),
         (record(without="text", id=None), "id must be a string, not null; text is missing"),
-        (record(type="like"), "type must be post, edit, delete or delete_account"),
-        (record(type=["post"]), "type must be post, edit, delete or delete_account"),
+        (record(type="like"), "type must be post, edit, delete, delete_account or account_status"),
+        (
+            record(type=["post"]),
+            "type must be post, edit, delete, delete_account or account_status",
+        ),
         (record(type="edit"), "edited_at is missing"),
         (record(text=5), "text must be a string, not a number"),
         (record(id=True), "id must be a string, not a boolean"),
@@ -143,6 +146,6 @@ def test_any_json_is_refused_or_storable(changes):
 def test_the_schema_accepts_the_documented_events_and_refuses_a_missing_parent():
     schema = jsonschema.Draft202012Validator(json_schema("event"))
     documented = re.findall(r"^{.*}$", (DOCS / "input.md").read_text(), re.MULTILINE)
-    assert [schema.is_valid(json.loads(line)) for line in documented] == [True] * 4
+    assert [schema.is_valid(json.loads(line)) for line in documented] == [True] * 5
     assert schema.is_valid(GOOD | {"id": 12, "parent_id": None})
     assert not schema.is_valid(json.loads(record(without="parent_id")))

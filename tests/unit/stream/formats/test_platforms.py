@@ -1,11 +1,12 @@
 import copy
 import json
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.conversation.post import AccountDeletion, Post
+from models.conversation.post import AccountDeletion, AccountStatus, Post
 from models.conversation.thread import build_threads
 from models.errors import InvalidRecord
 from stream.formats.events import MAX_RECORD_BYTES, format_event
@@ -86,12 +87,23 @@ def test_an_edited_x_post_stays_one_thread_with_the_replies_to_each_version():
         ({"limit": {"track": 3}}, []),
         (jetstream("a", operation="delete"), [Post.deletion("bluesky", uri("a"))]),
         (jetstream_account("a", "deleted"), [AccountDeletion("bluesky", "did:plc:a")]),
-        (jetstream_account("a", "deactivated"), []),
         ({"event": "delete", "payload": "4"}, [Post.deletion("mastodon", "4")]),
     ],
 )
 def test_deletions_and_notices(payload, reports):
     assert read(payload) == reports
+
+
+@pytest.mark.parametrize("state", ["takendown", "suspended", "deactivated"])
+def test_a_bluesky_account_that_is_not_active_hides_its_posts_until_it_returns(state):
+    away, back = jetstream_account("a", state), jetstream_account("a", None)
+    away["account"]["time"] = "2026-03-01T12:00:00Z"
+    back["account"]["active"] = True
+    noon = datetime(2026, 3, 1, 12, tzinfo=UTC)
+    assert read(away) == [AccountStatus("bluesky", "did:plc:a", False, noon)]
+    claim = read(jetstream("a", "claim"))
+    [hidden], [shown] = build_threads(claim + read(away)), build_threads(read([back, away]) + claim)
+    assert (hidden.source, shown.source.text) == (None, "claim")
 
 
 def test_twitter_v1_1():
