@@ -158,3 +158,18 @@ def test_a_pheme_event_gets_the_scores_of_the_score_command(app, public_data, tm
 
     app.run("replay", tmp_path / event, "--wait")
     assert row_counts(app.engine) == after
+
+
+def test_replay_does_not_call_scored_what_has_no_source_or_was_deleted(app, tmp_path):
+    def replay(*reports):
+        path = write_events(tmp_path / "events.jsonl", on("unscored", reports))
+        return app.run("replay", path, "--wait").stderr
+
+    replies = post("1", "0"), post("2", "1"), post("3", "0")
+    said = replay(*replies, replies[0], post("whole"))
+    assert "Published 5 events.\nNot scored: 3 posts have no source" in said
+    assert replay(post("0"), *replies, delete("3")) == "Published and scored 5 events.\n"
+    said = replay(post("3", "0"), edit("unknown", "new text"))
+    assert "and scored" not in said
+    assert "1 post has been deleted" in said
+    assert "1 post has not been stored" in said
