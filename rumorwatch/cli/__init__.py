@@ -12,7 +12,7 @@ import click
 
 from rumorwatch.cli import alerts, analysts, backtest, bench, export, replay, score, show, sources
 from rumorwatch.cli.models import data, evaluate, train, versions
-from rumorwatch.cli.operation import demo, run, status, subscribe, up
+from rumorwatch.cli.operation import demo, desk, run, status, subscribe, up
 from rumorwatch.cli.upkeep import backup, dead_letters, erase, prune
 lazy from rumorwatch.terminal.console import explain, plain
 
@@ -44,6 +44,7 @@ def main() -> None:
 for command in (
     up.up,
     demo.demo,
+    desk.desk,
     run.run,
     status.status,
     replay.replay,

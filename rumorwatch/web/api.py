@@ -2,26 +2,26 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from models.conversation.scores import Stance, Verdict
-from rumorwatch.services.health import health_report
+from models.errors import NotFound
+from rumorwatch.services.health.report import health_report
 from rumorwatch.terminal.console import counted
 from rumorwatch.web import reading, responses
-from rumorwatch.web.access.guard import COOKIE
 from rumorwatch.web.dependencies import Reader, Writer
 from rumorwatch.web.tracking import fetch_conversation
 from storage.alerts import records
 from storage.reading import reports
 from storage.reading.desk import Order, Search, Show
+from storage.reading.health import dismiss_watch
 from storage.stories import labels, moves, verdicts
 from storage.stories.naming import Signature
 from stream.alerts.rules import Duration
 
 router = APIRouter(prefix="/api")
 
-SESSION_S = 30 * 86_400
 NAMING = "The id of any post in the thread, or PLATFORM/ID."
 Page = Annotated[int, Query(ge=1, le=10**6)]
 RowId = Annotated[int, Field(ge=0, lt=2**63)]
@@ -95,8 +95,8 @@ class Link(Body):
     url: str = Field(max_length=2000, pattern=r"^[^\x00]*$")
 
 
-class Login(Body):
-    token: str
+class Dismissal(Body):
+    source: str = Field(pattern=r"^[!-~]+$", description="Its name, such as bluesky.")
 
 
 class Done(BaseModel):
@@ -232,12 +232,9 @@ def track(request: Request, link: Link) -> Done:
     return Done(message=message, subject=fetch_conversation(request.app.state.settings, link.url))
 
 
-@router.post("/session")
-def log_in(request: Request, response: Response, login: Login) -> Done:
-    """Trade the token for a cookie. Programs send `Authorization: Bearer TOKEN` instead."""
-    guard = request.app.state.guard
-    if not guard.is_token(login.token.strip()):
-        raise HTTPException(401, "That is not the desk's token.")
-    is_https = guard.address.url.startswith("https:")
-    response.set_cookie(COOKIE, guard.session, SESSION_S, secure=is_https, httponly=True)
-    return Done(message="Signed in.", subject="session")
+@router.post("/dismissals")
+def dismiss_source(connection: Writer, dismissal: Dismissal) -> Done:
+    """End the warning of a source that has stopped or failed, until it is watched again."""
+    if not dismiss_watch(connection, dismissal.source):
+        raise NotFound("No source of that name has stopped or failed.")
+    return Done(message="The desk no longer warns of it.", subject=dismissal.source)

@@ -1,4 +1,4 @@
-"""The database connection of a request."""
+"""What a request is given: its database connection, and the summary of health."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from sqlalchemy import Connection
 
+from rumorwatch.services.health.summary import HealthSummary, pulse
 from storage.database import snapshot
 
 
@@ -22,3 +23,10 @@ def _writing(request: Request) -> Iterator[Connection]:
 Reader = Annotated[Connection, Depends(_reading, scope="function")]
 # Commits before the answer is sent, so that "recorded" is true.
 Writer = Annotated[Connection, Depends(_writing, scope="function")]
+
+
+def _pulse(request: Request, connection: Reader) -> HealthSummary:
+    return pulse(connection, request.app.state.kafka.latest())
+
+
+Pulse = Annotated[HealthSummary, Depends(_pulse, scope="function")]

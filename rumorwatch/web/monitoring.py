@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
-from rumorwatch.services.health import health_report
+from rumorwatch.services.health.report import health_report
 from storage.database import transact
 from storage.reading.health import worker_metrics
 
@@ -27,6 +27,10 @@ GAUGES = {
     "pending_webhooks": "Deliveries that wait for their receiver.",
     "failed_webhooks": "Deliveries that were given up.",
     "dead_letters": "Refused records that are held.",
+    "database_bytes": "The size of the database.",
+    "growth_bytes_per_day": "How fast what is stored grows.",
+    "disk_free_bytes": "The room left on the embedded database's disk.",
+    "disk_days_left": "The days until that disk is full, at the current growth.",
 }
 
 router = APIRouter(include_in_schema=False)

@@ -5,13 +5,25 @@ import socket
 from collections import Counter
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
+from storage.schema.instance_tables import scorer_devices
 from storage.schema.story_tables import story_changes
-from storage.schema.tables import HAS_FAILED, dead_letters, deliveries, outbox, threads, workers
+from storage.schema.tables import (
+    HAS_FAILED,
+    dead_letters,
+    deliveries,
+    outbox,
+    sources,
+    threads,
+    workers,
+)
 
 IS_ALIVE = workers.c.seen_at > func.now() - timedelta(seconds=30)
+IS_OF_A_LIVE_SCORER = tuple_(*scorer_devices.primary_key).in_(
+    select(workers.c.host, workers.c.pid).where(workers.c.role == "scorer", IS_ALIVE)
+)
 
 
 def record_heartbeat(connection: Connection, role: str, url: str | None, metrics: str) -> None:
@@ -43,6 +55,42 @@ def local_workers(connection: Connection) -> dict[int, str]:
         IS_ALIVE, workers.c.host == socket.gethostname()
     )
     return dict(connection.execute(query).all())
+
+
+def record_device(connection: Connection, device: str) -> None:
+    """Store where this process scores, and forget the devices of scorers that are long gone."""
+    is_old = scorer_devices.c.started_at < func.now() - timedelta(days=1)
+    connection.execute(scorer_devices.delete().where(is_old, ~IS_OF_A_LIVE_SCORER))
+    news = {"device": device, "started_at": func.now()}
+    row = insert(scorer_devices).values(host=socket.gethostname(), pid=os.getpid(), **news)
+    connection.execute(row.on_conflict_do_update(scorer_devices.primary_key, set_=news))
+
+
+def devices_in_use(connection: Connection) -> list[str]:
+    query = select(scorer_devices.c.device).where(IS_OF_A_LIVE_SCORER)
+    return sorted(set(connection.scalars(query)))
+
+
+def stopped_watches(connection: Connection) -> list[str]:
+    """The names of the sources that were being watched, and have been stopped."""
+    # `track --once` stores events, but no position to resume from.
+    only_fetched = (sources.c.position == {}) & sources.c.last_event_at.is_not(None)
+    query = select(sources.c.name).where(sources.c.state == "stopped", ~only_fetched)
+    return sorted(connection.scalars(query))
+
+
+def dismiss_watch(connection: Connection, name: str) -> bool:
+    """Mark a source as off on purpose, until it is watched again. False if it is not at an end."""
+    has_ended = (sources.c.name == name) & sources.c.state.in_(["stopped", "failed"])
+    return bool(connection.execute(sources.update().where(has_ended).values(state="off")).rowcount)
+
+
+def failing_receivers(connection: Connection, n_attempts: int) -> list[str]:
+    """The names of the receivers for which a delivery still waits after this many attempts."""
+    query = select(deliveries.c.receiver).where(
+        deliveries.c.status == "pending", deliveries.c.attempts >= n_attempts
+    )
+    return sorted(connection.scalars(query.distinct()))
 
 
 def web_url(connection: Connection) -> str | None:

@@ -29,7 +29,7 @@ from storage.upkeep.mentions import Mention
 
 CONTENTS = "rumorwatch-backup.json"
 ERASURES_PER_BATCH = 5000
-NOT_DATA = {"alembic_version", "workers"}
+NOT_DATA = {"alembic_version", "workers", "sign_ins", "scorer_devices", "disk_samples"}
 SETUP = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL datestyle = ISO"
 SEQUENCES = f"SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = '{SCHEMA}'"
 

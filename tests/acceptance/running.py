@@ -27,6 +27,15 @@ def eventually(condition, timeout_s=120):
     return result
 
 
+@contextmanager
+def frozen(process):
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
 def kafka_settings(broker):
     """The settings that give an App this embedded broker as an outside Kafka."""
     return {
@@ -64,6 +73,9 @@ class App:
 
     def status(self):
         return json.loads(self.spawn("status", "--json", stdout=subprocess.PIPE).communicate()[0])
+
+    def sign_in_link(self):
+        return self.run("desk").stdout.split()[-1]
 
     def start(self, *options, **streams):
         self.up = self.spawn("up", *options, stdout=subprocess.PIPE, **streams)

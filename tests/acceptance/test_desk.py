@@ -1,12 +1,15 @@
 """An editor at the desk, in headless Chromium."""
 
 import shutil
+import signal
 from dataclasses import replace
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.acceptance.running import eventually
+from rumorwatch.web.access.links import sign_in_link
+from tests.acceptance.running import eventually, frozen
 from tests.builders import SIEGE, claim_thread, disputed, post, write_events
 from tests.sql import column, query
 
@@ -31,12 +34,13 @@ def desk(app):
 
 
 @pytest.fixture
-def page(browser, desk):
+def page(app, browser, desk):
     """Fails the test if a script does, or if anything is asked of another host."""
     page, faults = browser.new_page(base_url=desk), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda r: r.url.startswith((desk, "file:")) or faults.append(r.url))
+    page.goto(sign_in_link(app.engine, desk))
     yield page
     page.close()
     assert faults == []
@@ -165,3 +169,60 @@ def test_hostile_posts_stay_text_on_the_desk_and_in_a_report(app, page, tmp_path
         expect(page.locator("main img, main script, a[href^=javascript]")).to_have_count(0)
         page.get_by_role("slider").press("Home")
         expect(page.locator("[data-shows=when]")).to_contain_text("after 1 post,")
+
+
+def test_a_link_signs_in_once_and_sign_out_ends_it(app, browser, desk):
+    link, context = app.sign_in_link(), browser.new_context()
+    waiting, page = context.new_page(), context.new_page()
+    waiting.goto(f"{desk}/health")
+    expect(waiting.get_by_role("heading", name="Sign in")).to_be_visible()
+    page.goto(link)
+    assert page.url == f"{desk}/"
+    expect(waiting.get_by_role("heading", name="Sources")).to_be_visible()
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    expect(waiting.get_by_role("alert")).to_contain_text("You are not signed in")
+    page.goto(link)
+    expect(page.get_by_role("main")).to_contain_text("That link has been used")
+    expect(page.get_by_role("main")).to_contain_text("rumorwatch desk")
+    context.close()
+
+
+def test_health_loses_its_tick_while_kafka_or_the_desk_is_silent(app, page):
+    page.goto("/health")
+    page.get_by_label("Live").uncheck()
+    heading = page.get_by_role("heading", level=1)
+    expect(heading).to_have_text("✓ The pipeline is running")
+    with frozen(app.child("web")):
+        expect(heading).to_have_text("⚠ The state of the pipeline is not known")
+    expect(heading).to_have_text("✓ The pipeline is running")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    with frozen(app.child("kafka")):
+        expect(page.locator("#problems")).to_contain_text("Kafka does not answer")
+        expect(heading).to_have_text("⚠ The pipeline is not ready")
+    expect(page.locator("#problems")).not_to_contain_text("Kafka")
+
+
+def test_after_a_long_freeze_the_next_refresh_is_seconds_away(page):
+    page.clock.install()
+    page.goto("/")
+    held = []
+    page.route("/", lambda route: held.append(route))
+    with page.expect_request("/"):
+        page.clock.run_for(2000)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 25)
+    expect(page.get_by_role("alert")).to_contain_text("The desk does not answer")
+    held[0].continue_()
+    expect(page.get_by_role("alert")).to_be_hidden()
+    with page.expect_request("/"):
+        page.clock.run_for(5001)
+
+
+def test_a_page_opened_while_postgres_is_down_comes_back_by_itself(app, page):
+    # With the supervisor frozen, nothing restarts it.
+    with frozen(psutil.Process(app.up.pid)):
+        app.child("postgres").send_signal(signal.SIGINT)
+        eventually(lambda: page.goto("/health").status == 503)
+        expect(page.get_by_role("heading")).to_have_text("That could not be shown")
+    expect(page.get_by_role("heading", name="Sources")).to_be_visible()

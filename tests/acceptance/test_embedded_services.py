@@ -6,6 +6,7 @@ import json
 import os
 import pwd
 import re
+import shutil
 import signal
 import socket
 import struct
@@ -16,12 +17,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+import requests
 from aiokafka import AIOKafkaProducer
 from kafka import KafkaConsumer
 
 from rumorwatch.services.embedded import postgres
 from rumorwatch.services.embedded.kafka import EmbeddedKafka
 from rumorwatch.services.embedded.kafka_login import client_file
+from rumorwatch.services.health.kafka_monitor import KafkaMonitor, KafkaReading
 from rumorwatch.services.home import Home
 from rumorwatch.services.supervisor import Supervisor
 from rumorwatch.settings import load_settings
@@ -29,8 +32,9 @@ from storage.database import open_database
 from stream.formats.events import format_event
 from stream.runtime.broker import POSTS_TOPIC, Broker, Publisher, create_topics
 from stream.sources.replay import publish_reports
-from tests.acceptance.running import App, eventually
+from tests.acceptance.running import App, eventually, frozen
 from tests.builders import conversation, post
+from tests.clocks import SkippingClock
 from tests.sql import column, query
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root runs Postgres as another user")
@@ -145,3 +149,29 @@ def test_postgres_leaves_nobody_for_a_uid_that_no_account_has(tmp_path, monkeypa
             assert folder.stat().st_mode & 0o777 == 0o700
             assert {path.lstat().st_uid for path in (folder, *folder.rglob("*"))} == {uid}
     assert outside.stat().st_uid == 0
+
+
+def test_status_has_the_device_and_the_room_on_the_disk(app):
+    status = eventually(lambda: app.status()["database_bytes"] and app.status())
+    free = shutil.disk_usage(app.home.path).free
+    assert status["disk_free_bytes"] == pytest.approx(free, rel=0.5)
+    assert re.search(r"^device +(cpu|cuda)", app.run("status").stdout, re.MULTILINE)
+
+
+def test_the_link_that_up_prints_signs_in(app):
+    [link] = re.findall(r"^  Desk +(.+)", app.hints, re.MULTILINE)
+    assert requests.get(app.status()["web_url"]).status_code == 401
+    assert "Sign out" in requests.Session().get(link).text
+
+
+def test_the_monitor_tells_events_that_have_waited_from_new_ones(app):
+    clock = SkippingClock()
+    monitor, ingest = KafkaMonitor(load_settings(home=app.home.path), clock), app.child("ingest")
+    eventually(lambda: monitor.check().unread_events == 0)
+    with closing(Publisher(app.broker)) as publisher, frozen(ingest):
+        publish_reports(publisher, [post("earlier")] * 2)
+        assert monitor.check() == KafkaReading(app.kafka, unread_events=2, late_events=0)
+        clock.sleep(61)
+        assert monitor.latest().problem == "Kafka does not answer."
+        publish_reports(publisher, [post("earlier")])
+        assert monitor.check() == KafkaReading(app.kafka, unread_events=3, late_events=2)

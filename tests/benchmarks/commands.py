@@ -41,7 +41,7 @@ def running(app):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         url = app.status()["web_url"]
-        page.goto(f"{url}/health")
+        page.goto(app.sign_in_link())
         for place in ("/", "/thread?id=bench/t0", "/thread?id=bench/long"):
             timed(f"Chromium, {place}", page.goto, url + place)
     timed("show, 10,000 posts", app.run, "show", "long")

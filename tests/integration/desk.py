@@ -3,11 +3,13 @@
 import threading
 from contextlib import contextmanager
 
+import requests
 import uvicorn
 
 from rumorwatch.services.ports import LOOPBACK, listening
 from rumorwatch.settings import load_settings
 from rumorwatch.web.access.address import Address
+from rumorwatch.web.access.links import sign_in_link
 from rumorwatch.web.app import make_app
 
 
@@ -27,3 +29,10 @@ def serving(engine, token=None):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def signed_in(engine, url):
+    """A client that has followed a sign-in link to this desk."""
+    client = requests.Session()
+    client.get(sign_in_link(engine, url)).raise_for_status()
+    return client

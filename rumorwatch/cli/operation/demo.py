@@ -15,6 +15,7 @@ lazy from rumorwatch.services.temporary_home import temporary_home
 lazy from rumorwatch.settings import load_settings
 lazy from rumorwatch.terminal.console import results
 lazy from rumorwatch.terminal.rendering import alert_lines, point_line, thread_table, thread_view
+lazy from rumorwatch.web.access.links import sign_in_link
 lazy from storage.database import transact
 lazy from storage.reading.reports import latest_alerts, points_after, thread_report
 lazy from stream.formats.events import event_from
@@ -42,7 +43,8 @@ def demo(then_exit: bool) -> None:
         posts = [event for event in events if isinstance(event, Post)]
         refs = [ThreadRef(post.platform, post.id) for post in posts if post.is_source]
 
-        results.print(f"\nWatch it on the desk: {instance.web_url}", style="bold")
+        link = sign_in_link(instance.engine, instance.web_url)
+        results.print(f"\nWatch it on the desk: {link}", style="bold", soft_wrap=True)
         results.print(
             f"Replaying {len(refs)} fictional conversations, {SPEED} times as fast.\n",
             style="bold",

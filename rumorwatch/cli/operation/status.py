@@ -6,12 +6,13 @@ lazy import json
 lazy from datetime import datetime
 
 import click
+lazy from rich.filesize import decimal
 
 from rumorwatch.cli.options import json_option
 from rumorwatch.roles import ROLES, WEB_ROLE
 lazy from models.errors import RumorwatchError
 lazy from rumorwatch.services.connections import connect_database
-lazy from rumorwatch.services.health import health_report, not_ready
+lazy from rumorwatch.services.health.report import health_report, not_ready
 lazy from rumorwatch.settings import Settings, load_settings
 lazy from rumorwatch.terminal.console import counted, plain, results
 lazy from storage.database import transact
@@ -39,9 +40,12 @@ def status(as_json: bool, role: str | None) -> None:
         print(json.dumps(report | {"problems": problems}, default=datetime.isoformat))
     else:
         sources = report.pop("sources") or []
-        for name, value in report.items():
+        warnings = report.pop("warnings") or []
+        for name, value in [*report.items(), *(("warning", text) for text in warnings)]:
             if value is not None:
-                results.print(f"{name.replace('_', ' '):<17} {_readable(value)}", soft_wrap=True)
+                label = name.replace("_bytes", "").replace("_", " ")
+                shown = decimal(value) if "_bytes" in name else _readable(value)
+                results.print(plain(f"{label:<17} {shown}"), soft_wrap=True)
         for line in (line for source in sources for line in _source_lines(source)):
             results.print(plain(line), soft_wrap=True)
     if problems:

@@ -15,6 +15,7 @@ lazy from rumorwatch.services.embedded.postgres import INSTALLATION, bundled
 lazy from rumorwatch.services.instance import Instance, running
 lazy from rumorwatch.settings import Settings
 lazy from rumorwatch.terminal.console import results
+lazy from rumorwatch.web.access.links import sign_in_link
 lazy from storage.database import public_url
 lazy from stream.runtime.broker import POSTS_TOPIC
 
@@ -38,7 +39,8 @@ def print_connections(instance: Instance) -> None:
     home = shlex.quote(str(instance.supervisor.home.path))
     rumorwatch = f"RUMORWATCH_HOME={home} {shlex.quote(os.path.abspath(sys.argv[0]))}"
     hints = {
-        "Desk": instance.web_url,
+        "Desk": sign_in_link(instance.engine, instance.web_url),
+        "New link": f"{rumorwatch} desk",
         "Look": f"{rumorwatch} show",
         "Replay": f"{rumorwatch} replay FILE",
         "Produce": f"to {POSTS_TOPIC} at {instance.broker}{login}",

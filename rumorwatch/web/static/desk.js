@@ -1,6 +1,11 @@
 // Keeps the page's live regions current, and sends its forms to the API.
 
 const REFRESH_MS = 2000;
+const MAX_REFRESH_MS = 5000;
+// After this long a page says that it has no answer, though it goes on waiting for one.
+const PATIENCE_MS = 8000;
+const TIMEOUT_MS = 30000;
+const NO_ANSWER = "The desk does not answer.";
 const byId = (id) => document.getElementById(id);
 // Each region as the server last drew it.
 const drawn = new Map([...document.querySelectorAll("[data-live]")].map((r) => [r.id, r.innerHTML]));
@@ -30,25 +35,39 @@ function redraw(region, fresh) {
   for (const { id, checked, value } of changed) Object.assign(byId(id) ?? {}, { checked, value });
 }
 
-async function refresh(evenInUse = false) {
+function showTrouble(trouble) {
+  byId("offline").hidden = false;
+  byId("offline").textContent = `⚠ This page has stopped updating. ${trouble}`;
+  if (!byId("state")) return;
+  byId("state").textContent = "⚠ The state of the pipeline is not known";
+  drawn.delete("state");
+}
+
+const fetchPage = () => fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+
+async function refresh({ evenInUse = false, onlyWarnings = false } = {}) {
   const request = ++newestRequest;
+  const impatience = setTimeout(() => request === newestRequest && showTrouble(NO_ANSWER), PATIENCE_MS);
   let page, trouble;
   try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
+    const response = await fetchPage();
     page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (!response.ok) trouble = page.querySelector("main .text")?.textContent ?? "Reload it.";
   } catch {
-    trouble = "The desk does not answer.";
+    trouble = NO_ANSWER;
   }
+  clearTimeout(impatience);
   if (request !== newestRequest) return;
-  byId("offline").hidden = !trouble;
-  if (trouble) {
-    byId("offline").textContent = `⚠ This page has stopped updating. ${trouble}`;
-    return;
+  if (trouble) return showTrouble(trouble);
+  byId("offline").hidden = true;
+  // Warnings are kept current even with Live off, or under a selection.
+  for (const fresh of page.querySelectorAll("[data-live=always]")) {
+    if (drawn.get(fresh.id) !== fresh.innerHTML) redraw(byId(fresh.id), fresh);
   }
+  if (onlyWarnings) return;
   const focused = document.activeElement.closest("details")?.firstElementChild ?? document.activeElement;
   let isHeld = false;
-  for (const fresh of page.querySelectorAll("[data-live]")) {
+  for (const fresh of page.querySelectorAll("[data-live='']")) {
     const region = byId(fresh.id);
     const isStale = drawn.get(fresh.id) !== fresh.innerHTML;
     if (evenInUse || (isStale && !isPressing && !isInUse(region))) redraw(region, fresh);
@@ -62,9 +81,18 @@ async function refresh(evenInUse = false) {
 
 async function keepRefreshing() {
   const started = performance.now();
-  if (byId("live").checked && !document.hidden && !isPressing) await refresh();
+  if (!document.hidden && !isPressing) await refresh({ onlyWarnings: !byId("live").checked });
   // A page that is slow to draw is asked for less often.
-  setTimeout(keepRefreshing, Math.max(REFRESH_MS, 5 * (performance.now() - started)));
+  const pause = Math.max(REFRESH_MS, 5 * (performance.now() - started));
+  setTimeout(keepRefreshing, Math.min(pause, MAX_REFRESH_MS));
+}
+
+// For a page that stands in for another, during an outage or until its reader has signed in.
+async function reloadOnceAnswered(status) {
+  const response = await fetchPage().catch(() => null);
+  // A gateway's error says only that the desk is still away.
+  if (response && response.status !== status && response.status < 500) return location.reload();
+  setTimeout(reloadOnceAnswered, REFRESH_MS, status);
 }
 
 function say(message, isError = false) {
@@ -107,14 +135,14 @@ document.addEventListener("submit", async (event) => {
       body: JSON.stringify(body),
     });
     const answer = await response.json();
-    if (response.status === 409) await refresh(true);
+    if (response.status === 409) await refresh({ evenInUse: true });
     if (!response.ok) return say(answer.detail, true);
-    if (form.dataset.api === "session") return location.reload();
+    if (["session", "sign-out"].includes(form.dataset.api)) return location.reload();
     if (body.analyst) localStorage.analyst = body.analyst;
     say(answer.message);
     form.reset();
     recallName();
-    await refresh(true);
+    await refresh({ evenInUse: true });
   } catch {
     say("The desk did not answer, so this may not have been saved.", true);
   } finally {
@@ -145,3 +173,5 @@ for (const type of ["pointerup", "pointercancel", "pointerleave", "contextmenu"]
 
 recallName();
 if (byId("live")) setTimeout(keepRefreshing, REFRESH_MS);
+const standIn = document.querySelector("[data-retry]");
+if (standIn) setTimeout(reloadOnceAnswered, REFRESH_MS, Number(standIn.dataset.retry));

@@ -6,7 +6,6 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import requests
 from kafka.errors import MessageSizeTooLargeError
 
 from stream.runtime.broker import Publisher
@@ -25,7 +24,7 @@ from tests.acceptance.sources.listening import (
     with_settings,
 )
 from tests.builders import NOON
-from tests.integration.desk import serving
+from tests.integration.desk import serving, signed_in
 from tests.payloads import jetstream, jetstream_account, uri
 from tests.platforms.bluesky import Bluesky
 from tests.sql import column
@@ -181,9 +180,9 @@ def test_the_desk_tracks_a_pasted_link(app, monkeypatch):
         monkeypatch.setenv("RUMORWATCH_BLUESKY_API", server.url)
         server.know(jetstream("d0", "pasted"), jetstream("d1", "its reply", "d0"))
         link = "https://bsky.app/profile/d1.example.org/post/d1"
-        with serving(app.engine) as desk:
+        with serving(app.engine) as desk, signed_in(app.engine, desk) as client:
             found, missing = (
-                requests.post(f"{desk}/api/tracks", json={"url": url}) for url in (link, f"{link}x")
+                client.post(f"{desk}/api/tracks", json={"url": url}) for url in (link, f"{link}x")
             )
     assert found.json()["subject"] == f"bluesky/{uri('d0')}"
     assert "no such post" in missing.json()["detail"]

@@ -9,6 +9,7 @@ from rumorwatch.services.ports import LOOPBACK, listening
 from rumorwatch.settings import load_settings
 from rumorwatch.web import reading
 from rumorwatch.web.access.address import Address
+from rumorwatch.web.access.links import sign_in_link
 from tests.builders import claim_thread, conversation, delete, disputed, recently
 from tests.integration.desk import serving
 from tests.sql import column, query
@@ -16,10 +17,13 @@ from tests.sql import column, query
 TOKEN = "0123456789abcdef"
 VERDICT = {"target": "hot", "verdict": "false", "analyst": "desk"}
 
+client = requests.Session()
+
 
 @pytest.fixture
 def desk(engine):
     with serving(engine) as url:
+        client.get(sign_in_link(engine, url))
         yield url
 
 
@@ -33,14 +37,14 @@ def busy(pipeline, desk):
 
 
 def listed(desk, **search):
-    stories = requests.get(f"{desk}/api/stories", search).json()["stories"]
+    stories = client.get(f"{desk}/api/stories", search).json()["stories"]
     return [story["thread_id"] for story in stories]
 
 
 def test_the_queue_ranks_searches_filters_and_pages(busy, monkeypatch):
     assert listed(busy) == listed(busy, show="all") == ["hot", "old", "cake"]
     assert listed(busy, q="BURNT ballots") == listed(busy, q="%") == ["old"]
-    assert requests.post(f"{busy}/api/verdicts", json=VERDICT).ok
+    assert client.post(f"{busy}/api/verdicts", json=VERDICT).ok
     assert (listed(busy), listed(busy, show="judged")) == (["old", "cake"], ["hot"])
     monkeypatch.setattr(reading, "STORIES_PER_PAGE", 2)
     assert listed(busy, show="all", page=2) == ["cake"]
@@ -49,9 +53,9 @@ def test_the_queue_ranks_searches_filters_and_pages(busy, monkeypatch):
 def test_a_thread_at_an_earlier_moment_has_nothing_later(pipeline, desk):
     posts = conversation("s", 12)
     pipeline.feed(*posts[:6])
-    then = requests.get(f"{desk}/api/thread", {"id": "s"}).json()
+    then = client.get(f"{desk}/api/thread", {"id": "s"}).json()
     pipeline.feed(*posts[6:])
-    recalled = requests.get(f"{desk}/api/thread", {"id": "s", "at": 6}).json()
+    recalled = client.get(f"{desk}/api/thread", {"id": "s", "at": 6}).json()
     assert recalled["n_posts"] == 12
     for name in ("known", "stances"):
         assert recalled[name] == then[name]
@@ -61,13 +65,13 @@ def test_a_thread_at_an_earlier_moment_has_nothing_later(pipeline, desk):
 
 
 def test_every_page_is_drawn_for_an_empty_install_and_a_retired_thread(pipeline, desk):
-    assert "rumorwatch watch bluesky" in requests.get(desk).text
+    assert "rumorwatch watch bluesky" in client.get(desk).text
     pipeline.feed(*conversation("s", 4), *conversation("orphan", 3)[1:])
     pipeline.feed(delete("s"))
     for name in ("s", "orphan-1"):
-        assert "was deleted, or has not arrived" in requests.get(f"{desk}/thread?id={name}").text
-    assert requests.get(f"{desk}/thread?id=nothing").status_code == 404
-    assert "/api/verdicts" in requests.get(f"{desk}/api/openapi.json").json()["paths"]
+        assert "was deleted, or has not arrived" in client.get(f"{desk}/thread?id={name}").text
+    assert client.get(f"{desk}/thread?id=nothing").status_code == 404
+    assert "/api/verdicts" in client.get(f"{desk}/api/openapi.json").json()["paths"]
 
 
 def test_a_dead_feed_is_announced_on_every_page(busy, engine):
@@ -77,7 +81,7 @@ def test_a_dead_feed_is_announced_on_every_page(busy, engine):
         "VALUES ('bluesky', 'connected', now() - interval '1 hour')",
     )
     for path in ("/", "/thread?id=hot", "/stories/1", "/health"):
-        assert "bluesky is dead" in requests.get(busy + path).text
+        assert "bluesky is dead" in client.get(busy + path).text
 
 
 @pytest.mark.parametrize(
@@ -93,21 +97,9 @@ def test_a_dead_feed_is_announced_on_every_page(busy, engine):
     ids=str,
 )
 def test_another_site_can_neither_read_nor_post(busy, engine, headers):
-    assert requests.get(f"{busy}/api/stories", headers=headers).status_code in (403, 421)
-    assert not requests.post(f"{busy}/api/verdicts", json=VERDICT, headers=headers).ok
+    assert client.get(f"{busy}/api/stories", headers=headers).status_code in (403, 421)
+    assert not client.post(f"{busy}/api/verdicts", json=VERDICT, headers=headers).ok
     assert column(engine, "SELECT count(*) FROM analytics.verdicts") == [0]
-
-
-def test_with_a_token_nothing_is_served_without_it(engine):
-    with serving(engine, TOKEN) as desk, requests.Session() as browser:
-        for path in ("/", "/api/stories", "/api/health", "/api/openapi.json"):
-            assert (
-                browser.get(desk + path, headers={"Authorization": "Bearer no"}).status_code == 401
-            )
-        assert requests.get(desk, headers={"Authorization": f"Bearer {TOKEN}"}).ok
-        assert not browser.post(f"{desk}/api/session", json={"token": "no"}).ok
-        assert browser.post(f"{desk}/api/session", json={"token": TOKEN}).ok
-        assert browser.get(desk).ok
 
 
 @pytest.mark.parametrize(
@@ -125,7 +117,7 @@ def test_beyond_loopback_a_token_is_required(monkeypatch, name, value):
 def test_the_track_box_does_not_reach_into_the_private_network(desk, scheme):
     with listening(LOOPBACK, 0) as private:
         link = f"{scheme}://{LOOPBACK}:{private.getsockname()[1]}/@someone/1"
-        answer = requests.post(f"{desk}/api/tracks", json={"url": link})
+        answer = client.post(f"{desk}/api/tracks", json={"url": link})
         assert "only from public servers" in answer.json()["detail"]
         private.setblocking(False)
         with pytest.raises(BlockingIOError):

@@ -1,0 +1,1 @@
+"""How the instance is doing, for `status` and for the desk."""
