@@ -13,6 +13,7 @@ import struct
 import subprocess
 from contextlib import closing, contextmanager, suppress
 from copy import replace
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -75,7 +76,7 @@ def app(tmp_path_factory):
         publish_reports(publisher, conversation("earlier", 4))
         assert controller_answers_strangers(app.home)
     with app.running():
-        app.hints = "".join(iter(app.up.stdout.readline, "Press Ctrl-C to stop.\n"))
+        app.hints = "".join(takewhile(lambda line: "Ctrl-C" not in line, app.up.stdout))
         eventually(lambda: app.status()["threads"])
         yield app
 

@@ -1,0 +1,1 @@
+"""Running rumorwatch: on its own servers, on others, and day to day."""
