@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from models.conversation.mastodon_ids import with_one_id_each
 from models.conversation.placement import place
 from models.conversation.post import (
     MAX_CLOCK_ERROR,
@@ -107,7 +108,7 @@ class Thread:
 def build_threads(reports: Iterable[Report]) -> list[Thread]:
     """Build every thread from scratch, including fragments that have no source."""
     members: dict[tuple[str, str], list[Post]] = {}
-    reports = list(reports)
+    reports = with_one_id_each(list(reports))
     inactive = {(s.platform, s.author_id) for s in latest_statuses(reports) if not s.active}
     for platform, posts in merge_all(reports).items():
         arrived = {id: post for id, post in posts.items() if post.arrived}

@@ -7,9 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, text
 
+from models.conversation.mastodon_ids import MASTODON
 from models.conversation.text import storable
 from models.conversation.thread import Thread, ThreadRef
 from models.errors import NotFound, RumorwatchError
+from storage.threads.aliases import mastodon_id
 from storage.threads.changes import posts_of
 
 N_IN_HISTORY = 50
@@ -54,13 +56,25 @@ def find_thread(connection: Connection, name: str) -> ThreadRef:
 
 
 def find_post(connection: Connection, name: str) -> tuple[ThreadRef, str]:
-    """The thread and the id of the post with this id, or this platform/id."""
+    """The thread and the id of the post with this id, or this platform/id.
+
+    For a Mastodon post, any of its aliases will do.
+    """
     platform, _, id = storable(name).partition("/")
-    posts = "SELECT platform, thread_id, id FROM rumorwatch.posts WHERE arrived AND id = :id"
-    rows = rows_of(
-        connection, f"{posts} AND platform = :platform", platform=platform.lower(), id=id
-    )
-    rows = rows or rows_of(connection, posts, id=storable(name))
+    platform = platform.lower()
+    if platform == MASTODON:
+        id = mastodon_id(connection, id) or id
+    posts = "SELECT platform, thread_id, id FROM rumorwatch.posts WHERE arrived"
+    on_platform = f"{posts} AND id = :id AND platform = :platform"
+    rows = rows_of(connection, on_platform, platform=platform, id=id)
+    anywhere = f"""
+        {posts} AND id = :id AND platform <> :mastodon UNION ALL
+        {posts} AND id = :mastodon_id AND platform = :mastodon
+    """
+    if not rows:
+        id = storable(name)
+        unaliased = mastodon_id(connection, id) or id
+        rows = rows_of(connection, anywhere, id=id, mastodon=MASTODON, mastodon_id=unaliased)
     found = sorted((ThreadRef(row["platform"], row["thread_id"]), row["id"]) for row in rows)
     if not found:
         raise NotFound(f"There is no post {name}; `rumorwatch show` lists the latest threads.")

@@ -8,6 +8,7 @@ from typing import Literal
 from sqlalchemy import Connection, case, func, select
 
 from storage.schema.tables import HAS_FAILED, posts, threads
+from storage.threads.aliases import without_aliases
 
 IDS_PER_QUERY = 5000
 
@@ -24,7 +25,8 @@ def count_unscored(connection: Connection, platform: str, ids: Iterable[str]) ->
     own_thread = (threads.c.platform == platform) & (threads.c.thread_id == posts.c.thread_id)
     query = select(reason, func.count()).select_from(posts.outerjoin(threads, own_thread))
     counts: Counter[Reason] = Counter()
-    for batch in batched(ids, IDS_PER_QUERY, strict=False):
+    for names in batched(ids, IDS_PER_QUERY, strict=False):
+        batch = without_aliases(connection, platform, names)
         these = query.where(posts.c.platform == platform, posts.c.id.in_(batch), posts.c.arrived)
         found = dict(connection.execute(these.group_by(reason)).all())
         counts["not stored"] += len(batch) - sum(found.values())

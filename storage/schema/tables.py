@@ -90,6 +90,15 @@ POST_COLUMNS = [posts.c[field.name] for field in fields(Post)]
 # A hidden post is stored as deleted too, but keeps its author. This holds under every revision.
 IS_DELETED_FOR_GOOD = posts.c.deleted & posts.c.author_id.is_(None)
 
+# Every id by which a Mastodon post is known, its own included.
+aliases = Table(
+    "aliases",
+    metadata,
+    key("alias", Text),
+    key("post_id", Text),
+    Index("aliases_by_post", "post_id"),
+)
+
 deleted_accounts = Table(
     "deleted_accounts", metadata, key("author_id", Text), key("platform", Text)
 )

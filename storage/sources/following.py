@@ -1,14 +1,17 @@
 """What the live sources follow: the posts that are ours, and the conversations to ask about."""
 
+import re
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, select, union
 
+from models.conversation.mastodon_ids import MASTODON
 from storage.bulk import among, inserting, on_platform
 from storage.database import use_indexes
-from storage.schema.tables import conversations, expected_posts, posts
+from storage.schema.tables import aliases, conversations, expected_posts, posts
+from storage.threads.aliases import alias_pairs, mastodon_id
 
 # Longer than the input topic keeps a record.
 MAX_EXPECTATION = timedelta(days=8)
@@ -28,7 +31,8 @@ def known_posts(connection: Connection, platform: str, ids: Collection[str]) -> 
         select(table.c.id).where(on_platform(table, platform), among(table.c.id, ids))
         for table in (posts, expected_posts)
     )
-    return set(connection.scalars(union(*queries)))
+    pairs = alias_pairs(connection, ids) if platform == MASTODON else []
+    return {*connection.scalars(union(*queries)), *(alias for alias, _ in pairs)}
 
 
 def expect_posts(connection: Connection, platform: str, ids: Collection[str]) -> None:
@@ -43,9 +47,12 @@ def drop_met_expectations(connection: Connection) -> None:
     is_stored = exists().where(
         posts.c.id == expected_posts.c.id, posts.c.platform == expected_posts.c.platform
     )
+    is_alias = exists().where(
+        aliases.c.alias == expected_posts.c.id, expected_posts.c.platform == MASTODON
+    )
     is_stale = expected_posts.c.since < func.now() - MAX_EXPECTATION
     use_indexes(connection)
-    connection.execute(expected_posts.delete().where(is_stored | is_stale))
+    connection.execute(expected_posts.delete().where(is_stored | is_alias | is_stale))
 
 
 def follow(
@@ -95,15 +102,24 @@ def active_conversations(connection: Connection, source: str, since: datetime) -
     return list(connection.scalars(query.order_by(conversations.c.active_at.desc())))
 
 
-def undeleted_posts(
-    connection: Connection, source: str, platform: str, thread_id: str | None = None
-) -> list[str]:
-    """The posts that are not deleted, in one of the source's conversations or in all of them."""
+def undeleted_posts(connection: Connection, source: str, platform: str) -> list[str]:
+    """The posts that are not deleted, in all of the source's conversations."""
     query = (
         select(posts.c.id)
         .join(conversations, conversations.c.id == posts.c.thread_id)
         .where(conversations.c.source == source, on_platform(posts, platform), ~posts.c.deleted)
     )
-    return list(
-        connection.scalars(query.where(posts.c.thread_id == thread_id) if thread_id else query)
+    return list(connection.scalars(query))
+
+
+def undeleted_statuses(connection: Connection, source: str, conversation_id: str) -> list[str]:
+    """The ids that a Mastodon source's own server has for a conversation's undeleted posts."""
+    server = source.partition(":")[2]
+    query = select(aliases.c.alias).where(
+        on_platform(posts, MASTODON),
+        posts.c.thread_id == (mastodon_id(connection, conversation_id) or conversation_id),
+        ~posts.c.deleted,
+        aliases.c.post_id == posts.c.id,
+        aliases.c.alias.regexp_match(rf"^\w+@{re.escape(server)}$"),
     )
+    return list(connection.scalars(query))

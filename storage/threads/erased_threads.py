@@ -13,6 +13,7 @@ from sqlalchemy import Connection, select
 from models.conversation.post import Post
 from storage.bulk import among, each, inserting, on_platform, records_like
 from storage.schema.tables import erased_threads, posts
+from storage.threads.aliases import with_aliases
 from storage.upkeep.dead_letters import wipe_dead_letters
 from storage.upkeep.mentions import mentions_of
 
@@ -36,7 +37,8 @@ def record_erased(connection: Connection, platform: str, ids: Collection[str]) -
     if ids:
         rows = [{"platform": platform, "thread_id": id} for id in ids]
         connection.execute(inserting(erased_threads, rows).on_conflict_do_nothing())
-        wipe_dead_letters(connection, mentions_of("thread", platform, ids))
+        names = with_aliases(connection, platform, ids)
+        wipe_dead_letters(connection, mentions_of("thread", platform, names))
 
 
 def spread_erasures(connection: Connection, platform: str, placed: Collection[Post]) -> set[str]:

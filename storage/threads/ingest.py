@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from models.conversation.mastodon_ids import MASTODON, Aliases
 from models.conversation.placement import place
 from models.conversation.post import AccountDeletion, AccountStatus, Post, Report, merge, merge_all
 from models.conversation.thread import MAX_THREAD_POSTS, ThreadRef
@@ -16,9 +17,11 @@ from storage.bulk import among, inserting, on_platform, write_rows
 from storage.database import lock, use_indexes
 from storage.schema.tables import POST_COLUMNS, posts, threads
 from storage.stories.quotes import remove_quotes
+from storage.threads.aliases import with_aliases
 from storage.threads.deleted_accounts import with_deleted_accounts
 from storage.threads.erased_threads import spread_erasures, with_replies
 from storage.threads.hidden_accounts import hide_or_reveal, record_statuses
+from storage.threads.mastodon_copies import unify_copies
 from storage.threads.message_numbers import CURRENT_FLOOR
 from storage.upkeep.dead_letters import wipe_dead_letters
 from storage.upkeep.mentions import mentions_of
@@ -42,20 +45,21 @@ def store_reports(connection: Connection, reports: Collection[Report]) -> list[T
     same reports left due, since its wake-up may never have been sent.
     """
     use_indexes(connection)
-    due, deletions = [], [report for report in reports if isinstance(report, AccountDeletion)]
-    statuses = [report for report in reports if isinstance(report, AccountStatus)]
+    due: list[ThreadRef] = []
     deleted: list[str] = []
-    for platform, news in sorted(merge_all(reports).items()):
+    for platform in sorted({report.platform for report in reports}):
         lock_platform(connection, platform)
-        affected = record_statuses(
-            connection, platform, [status for status in statuses if status.platform == platform]
-        )
-        gone = {d.author_id for d in deletions if d.platform == platform}
-        news = with_deleted_accounts(connection, platform, affected | news, gone)
-        due += _store_platform(connection, platform, news)
+        own, aliases = [report for report in reports if report.platform == platform], Aliases()
+        if platform == MASTODON:
+            own = unify_copies(connection, own, aliases)
+        statuses = [report for report in own if isinstance(report, AccountStatus)]
+        news = record_statuses(connection, platform, statuses) | merge_all(own)[platform]
+        gone = {report.author_id for report in own if isinstance(report, AccountDeletion)}
+        news = with_deleted_accounts(connection, platform, news, gone)
+        due += _store_platform(connection, platform, news, aliases)
         deleted += mentions_of("author", platform, gone)
         post_ids = [id for id, post in news.items() if post.is_deleted_for_good]
-        deleted += mentions_of("post", platform, post_ids)
+        deleted += mentions_of("post", platform, with_aliases(connection, platform, post_ids))
         remove_quotes(connection, platform, post_ids)
     wipe_dead_letters(connection, deleted)
     return due
@@ -75,10 +79,11 @@ def threads_of(connection: Connection, platform: str, ids: Collection[str]) -> d
 
 
 def _store_platform(
-    connection: Connection, platform: str, news: Mapping[str, Post]
+    connection: Connection, platform: str, news: Mapping[str, Post], aliases: Aliases
 ) -> list[ThreadRef]:
     before = load_posts(connection, platform, news)
-    after = {id: merge(before[id], post) if id in before else post for id, post in news.items()}
+    held = {id: aliases.relinked(post) for id, post in before.items()} if aliases.ids else before
+    after = {id: merge(held[id], post) if id in held else post for id, post in news.items()}
     relinked = {
         id: post
         for id, post in after.items()
@@ -113,7 +118,7 @@ def _store_platform(
     was_held = {id for id, post in before.items() if post.arrived}
     excess = _excess([after[id] for id in entered if id not in was_held], sizes)
     if excess:
-        raise ThreadFull(platform, excess)
+        raise ThreadFull(platform, with_aliases(connection, platform, excess))
 
     now = datetime.now(UTC)
     for post in changed:

@@ -16,6 +16,7 @@ from storage.schema.tables import (
     erased_threads,
     posts,
 )
+from storage.threads.aliases import alias_pairs, with_aliases
 from storage.upkeep.mentions import Kind, mentions_in, mentions_of
 
 WIPED: dict[str, Any] = {"payload": None, "mentions": []}
@@ -82,6 +83,7 @@ def discard_dead_letters(connection: Connection, ids: Collection[int]) -> int:
 def _gone(connection: Connection, mentions: Collection[str]) -> set[str]:
     """Mentions of whatever is deleted and has one of the ids that these have."""
     ids = {mention.split(" ", 2)[2] for mention in mentions}
+    ids.update(id for _, id in alias_pairs(connection, ids))
     gone: set[str] = set()
     in_erased_thread = (
         erased_threads.c.platform == posts.c.platform,
@@ -95,5 +97,6 @@ def _gone(connection: Connection, mentions: Collection[str]) -> set[str]:
     for kind, (column, *conditions) in records.items():
         query = select(column.table.c.platform, column).where(among(column, ids), *conditions)
         for platform, id in connection.execute(query):
-            gone.update(mentions_of(kind, platform, [id]))
+            names = [id] if kind == "author" else with_aliases(connection, platform, [id])
+            gone.update(mentions_of(kind, platform, names))
     return gone

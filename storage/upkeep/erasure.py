@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, Table, func, inspect, select
 
+from models.conversation.mastodon_ids import MASTODON, STATUS_LINK, Aliases, id_from_link
 from models.conversation.post import AccountDeletion, Post, Report
 from models.conversation.thread import ThreadRef
 from models.errors import RumorwatchError
@@ -19,6 +20,7 @@ from storage.schema.tables import (
     posts,
     threads,
 )
+from storage.threads.aliases import alias_pairs, mastodon_id, with_aliases
 from storage.threads.attempts import retry_now
 from storage.threads.erased_threads import record_erased, with_replies
 from storage.threads.ingest import load_posts, lock_platform, store_reports
@@ -26,7 +28,7 @@ from storage.upkeep.mentions import Kind, Mention
 
 
 def as_stored(connection: Connection, subject: Mention) -> Mention:
-    """Spell the subject as it is stored, given a post's link or Reddit's prefixes and case.
+    """Spell the subject as it is stored, given a post's link or alias, or Reddit's own spelling.
 
     Raises `RumorwatchError` on a likely slip, such as a reply's id for a thread.
     """
@@ -38,6 +40,10 @@ def as_stored(connection: Connection, subject: Mention) -> Mention:
         spelt = select(posts.c.author_id).where(here, func.lower(posts.c.author_id) == id.lower())
         stored = connection.scalar(spelt.limit(1)) if platform == "reddit" else None
         return Mention(kind, platform, stored or id)
+    if platform == MASTODON:
+        # A status's link gives its id, also before it has come.
+        linked = id_from_link(id) if STATUS_LINK.fullmatch(id) else None
+        id = mastodon_id(connection, id) or linked or id
     if id.startswith(("http://", "https://")) and not load_posts(connection, platform, [id]):
         link = func.coalesce(posts.c.url, posts.c.hidden["url"].astext)
         linked = connection.scalar(select(posts.c.id).where(here, link == id))
@@ -112,8 +118,14 @@ def erase_all(connection: Connection, subjects: Collection[Mention]) -> list[Thr
 def _erase_threads(connection: Connection, platform: str, ids: Collection[str]) -> set[str]:
     """Record these threads as erased and stop following them. Returns the ids of their posts."""
     use_indexes(connection)
+    if platform == MASTODON:
+        # An erasure that is repeated after a restore may name an alias.
+        aliases = Aliases()
+        aliases.add_known(alias_pairs(connection, ids))
+        ids = [aliases.find(id) or id for id in ids]
     members = with_replies(connection, platform, ids)
-    followed = among(conversations.c.id, ids), conversations.c.source.startswith(platform)
+    names = with_aliases(connection, platform, ids)
+    followed = among(conversations.c.id, names), conversations.c.source.startswith(platform)
     connection.execute(conversations.delete().where(*followed))
     record_erased(connection, platform, members)
     return members

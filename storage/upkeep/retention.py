@@ -105,6 +105,7 @@ def prune_the_rest(connection: Connection, before: datetime) -> None:
             account_statuses.c.changed_at < before,
             ~exists().where(posts.c.author_id == account_statuses.c.author_id),
         ),
+        (tables.aliases, ~exists().where(posts.c.id == tables.aliases.c.post_id)),
         (tables.dead_letters, tables.dead_letters.c.refused_at < before),
         (tables.gaps, tables.gaps.c.ended_at < before),
         (tables.mutes, tables.mutes.c.until < before),

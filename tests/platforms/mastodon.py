@@ -14,8 +14,10 @@ def origin_of(status):
 class Mastodon(StandIn):
     keep_alive = b":thump\n"
 
-    def __init__(self):
+    def __init__(self, host=None):
         super().__init__()
+        # In the links of its statuses. The default is the address that it listens on.
+        self.host = host
         self.statuses = {}
         self.offer()
 
@@ -25,7 +27,9 @@ class Mastodon(StandIn):
         self.access = {kind: {"local": a, "remote": b} for kind, (a, b) in kinds.items()}
 
     def post(self, *statuses):
-        for status in statuses:
+        for given in statuses:
+            site = f"https://{self.host}" if self.host else self.url
+            status = given | {"url": f"{site}/@a/{given['id']}"}
             self.statuses[status["id"]] = status
             # As on a real server, replies are not on the public stream.
             is_off = self.access["live_feeds"][origin_of(status)] == "disabled"

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 from models.conversation.post import Post
 from models.errors import InvalidRecord
@@ -50,9 +51,21 @@ def read(item: Json) -> Iterator[Post]:
         author_id=account["id"],
         author=profile(account, COUNTS, as_text(account.get("note") or ""), joined),
         lang=status.get("language"),
-        url=status.get("url") or status.get("uri"),
+        url=_link(status),
         edited_at=status.get("edited_at") and utc(status["edited_at"]),
     )
+
+
+def _link(status: Json) -> str | None:
+    """The status's link, from which its id is taken.
+
+    Servers check the host of `uri` alone. A `url` on another host could claim someone else's post.
+    """
+    url: str | None = status.get("url")
+    uri: str | None = status.get("uri")
+    if url and uri and uri.startswith(("http://", "https://")):
+        return url if urlsplit(url).netloc == urlsplit(uri).netloc else uri
+    return url or uri
 
 
 def as_text(markup: str) -> str:

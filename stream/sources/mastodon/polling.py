@@ -87,7 +87,7 @@ class Poller:
     def _take_replies(self, id: str, statuses: list[Any]) -> list[datetime]:
         """Publish what is new among a conversation's replies, and return when they were written."""
         now, posts = self.clock.now(), self.server.read(statuses, root_id=id)
-        held = set(self.feed.query(following.undeleted_posts, "mastodon", id))
+        held = set(self.feed.query(following.undeleted_statuses, id))
         self.feed.publish([post for post in posts if post.id not in held or post.edited_at])
         # One can be absent for other reasons. A sample, so that those never crowd out the rest.
         absent = sorted(held - {post.id for post in posts} - {id})

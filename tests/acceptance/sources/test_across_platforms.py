@@ -28,7 +28,7 @@ def test_raw_payloads_on_the_input_topic(app):
     with closing(KafkaProducer(**app.kafka_config)) as producer:
         for payload in (page, jetstream("raw", "raw"), status("70", "raw"), comment("c", "raw")):
             producer.send(POSTS_TOPIC, json.dumps(payload).encode()).get()
-    for thread_id in ("700", uri("raw"), "70", "s"):
+    for thread_id in ("700", uri("raw"), "70@example.org", "s"):
         wait_for(app, thread_id, ["raw"])
     [reason] = column(app.engine, "SELECT reason FROM analytics.dead_letters")
     assert "ask X for tweet.fields" in reason

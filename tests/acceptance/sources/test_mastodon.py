@@ -27,7 +27,7 @@ def mastodon_source(server, token=TOKEN, terms=("dam",)):
 
 
 def test_mastodon_through_outages_with_edits_deletions_and_private_replies(app):
-    with Mastodon().running() as server:
+    with Mastodon("a.test").running() as server:
         server.post(status("1", "before we began"))
         with listening(app, "mastodon:a.test", mastodon_source(server), server):
             claim = status("10", "dam burst")
@@ -59,7 +59,7 @@ def test_mastodon_through_outages_with_edits_deletions_and_private_replies(app):
 
 def test_mastodon_without_a_token_polls_and_records_what_it_cannot_get(app, monkeypatch):
     monkeypatch.setattr(mastodon, "MAX_PAGES", 1)
-    with Mastodon().running() as server:
+    with Mastodon("b.test").running() as server:
         # Once the first reply is deleted, the part that is cut off seems to start later.
         earlier = (datetime.now(UTC) - timedelta(seconds=1)).isoformat()
         server.post(status("1", "dam"), status("2", "reply", "1", created_at=earlier))
@@ -80,7 +80,7 @@ def test_mastodon_without_a_token_polls_and_records_what_it_cannot_get(app, monk
 @pytest.mark.parametrize("token", [TOKEN, None], ids=["with a token", "without"])
 def test_where_the_live_feed_is_off_the_terms_hashtags_are_read(app, token):
     host = f"off-{bool(token)}.test".lower()
-    with Mastodon().running() as server:
+    with Mastodon(host).running() as server:
         server.offer(live=OFF)
         source = mastodon_source(server, token, ["dam", "Power cut"])
         with listening(app, f"mastodon:{host}", source, server):
@@ -98,7 +98,10 @@ def test_where_the_live_feed_is_off_the_terms_hashtags_are_read(app, token):
 
 def test_a_live_feed_that_is_partly_turned_off_is_noticed_and_made_up_for(app):
     name, remote = "mastodon:part.test", {"id": "8", "acct": "a@elsewhere.test"}
-    with Mastodon().running() as server, listening(app, name, mastodon_source(server), server):
+    with (
+        Mastodon("part.test").running() as server,
+        listening(app, name, mastodon_source(server), server),
+    ):
         server.offer(live=("public", "disabled"))
         server.post(status("1", "#dam", account=remote))
         server.clock.skip(minutes=10)
@@ -130,7 +133,7 @@ def test_a_conversation_that_is_cut_off_short_of_the_limit_is_a_gap(app):
             reply["visibility"] = "private"
         return status(str(id), "dam"), *replies
 
-    with Mastodon().running() as server:
+    with Mastodon("c.test").running() as server:
         server.post(*conversation(100, 61, n_hidden=1), *conversation(200, 70, n_hidden=15))
         server.post(
             status("300", "dam"), *(status(str(i + 1), "deep", str(i)) for i in range(300, 321))
@@ -165,3 +168,19 @@ def test_track_follows_by_itself_and_keeps_the_token_from_other_servers(app):
             process.terminate()
             process.wait()
         assert {token for *_, token in server.requests} == {None}
+
+
+def test_two_servers_copies_of_a_conversation_are_one_thread(app):
+    with Mastodon("home.test").running() as home, Mastodon("away.test").running() as away:
+        home.post(status("1", "dam"), status("2", "first", "1"))
+        away.post(status("51", "dam"), status("52", "first", "51"), status("53", "second", "52"))
+        for own, copy in (("1", "51"), ("2", "52")):
+            away.statuses[copy]["url"] = home.statuses[own]["url"]
+        with listening(app, "mastodon:home.test", mastodon_source(home, token=None), home):
+            wait_for(app, "1@home.test", ["dam", "first"])
+        with listening(app, "mastodon:away.test", mastodon_source(away, token=None), away):
+            wait_for(app, "1@home.test", ["dam", "first", "second"])
+            away.statuses["53"]["in_reply_to_id"] = "51"
+            away.delete("52")
+            wait_for(app, "1@home.test", ["dam", "second"])
+    assert not is_stored(app, "51@away.test", "52@away.test")

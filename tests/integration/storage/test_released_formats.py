@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -70,7 +71,11 @@ def approximately(value):
 
 
 def test_every_row_of_every_view_reads_as_it_did(upgraded):
-    recorded = {path.stem: json_lines(path.read_text()) for path in STORED.glob("views/*.jsonl")}
+    # A Mastodon post's id now names its server.
+    recorded = {
+        path.stem: json_lines(re.sub('"(111[12])"', r'"\1@social.example.org"', path.read_text()))
+        for path in STORED.glob("views/*.jsonl")
+    }
     assert len(recorded) == 11
     # A story now shows the verdict of its lead thread, wherever that was recorded.
     [ferry] = [story for story in recorded["stories"] if story["thread_id"] == "ferry"]
