@@ -25,7 +25,7 @@ WHY_UNSCORED: dict[Reason, str] = {
     "A source is a post with an empty parent_id",
     "failing": "a thread that fails to score; see `rumorwatch dead-letters`",
     "not stored": "not been stored: only an edit came, or see `rumorwatch dead-letters`",
-    "deleted": "been deleted or erased",
+    "deleted": "been deleted, erased or hidden with an account",
 }
 
 
