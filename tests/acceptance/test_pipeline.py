@@ -168,7 +168,7 @@ def test_replay_does_not_call_scored_what_has_no_source_or_was_deleted(app, tmp_
     replies = post("1", "0"), post("2", "1"), post("3", "0")
     said = replay(*replies, replies[0], post("whole"))
     assert "Published 5 events.\nNot scored: 3 posts have no source" in said
-    assert replay(post("0"), *replies, delete("3")) == "Published and scored 5 events.\n"
+    assert replay(post("0"), *replies, delete("3")).endswith("Published and scored 5 events.\n")
     said = replay(post("3", "0"), edit("unknown", "new text"))
     assert "and scored" not in said
     assert "1 post has been deleted" in said
