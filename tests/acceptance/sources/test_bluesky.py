@@ -67,6 +67,10 @@ def test_bluesky_terms_through_outages_repeats_and_reordering(app, is_newer):
             jetstream_account(f"{v}m1", "deleted"),
             jetstream_account(f"{v}m2", "deactivated"),
         )
+        wait_for(app, uri(f"{v}b1"), ["The dam burst", "edited"])
+        back = jetstream_account(f"{v}m2", None)
+        back["account"]["active"] = True
+        server.emit(back)
         wait_for(app, uri(f"{v}b1"), ["The dam burst", "edited", "missed 2"])
     assert not is_stored(app, uri(f"{v}c1"), uri(f"{v}c2"))
     assert (gaps(app), source_status(app, "bluesky")) == ([], ("stopped", None))
