@@ -64,14 +64,16 @@ def _masked(text: str) -> str:
 def _find_words(text: str) -> list[Span]:
     """Split as BERT does: at spaces, and around each punctuation mark and ideograph."""
     kinds = "".join(map(_kind, text))
-    return [word.span() for word in re.finditer(r"\.|w+", kinds)]
+    return [word.span() for word in re.finditer(r"\.|w(?:_*w)*", kinds)]
 
 
 @cache
 def _kind(character: str) -> str:
-    """A space for a gap, a dot for what is a word by itself, and w for a part of a word."""
+    """A space for a gap, a dot for a word by itself, w for part of one, and _ if skipped."""
     category = unicodedata.category(character)
     if category.startswith("Z") or character in "\t\n\r":
         return " "
+    if category in ("Cc", "Cf"):
+        return "_"
     is_punctuation = category.startswith("P") or character in string.punctuation
     return "." if is_punctuation or unicodedata.name(character, "").startswith(IDEOGRAPHS) else "w"

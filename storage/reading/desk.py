@@ -28,16 +28,22 @@ FILTERS: dict[Show, str] = {
 }
 HOURS_QUIET = "greatest(extract(epoch FROM now() - s.event_time)::float / 3600, 0)"
 DISPUTE = "(s.deny_authors + s.query_authors / 2::float)"
-# The stored growth is that of the hour before the story's last post, which may be long ago.
+# The stored growth is that of the hour before a thread's last post, which may be long ago. So it is
+# used only for a busy thread that is too large to count again for every page.
 NEW_IN_LAST_HOUR = """(
-    SELECT count(*) FROM rumorwatch.claims c
-    JOIN rumorwatch.threads t ON t.key = c.thread_key, LATERAL (
-        SELECT FROM rumorwatch.curve point
-        JOIN rumorwatch.posts p ON (p.id, p.platform) = (point.post_id, t.platform)
-        WHERE point.thread_key = t.key AND point.post_id <> t.thread_id
-        GROUP BY p.author_id, CASE WHEN p.author_id IS NULL THEN p.id END
-        HAVING min(point.event_time) > now() - interval '1 hour'
-    ) newcomer
+    SELECT coalesce(sum(CASE
+        WHEN t.n_posts > 5000 AND t.event_time > now() - interval '1 minute' THEN t.growth
+        ELSE (
+            SELECT count(*) FROM (
+                SELECT FROM rumorwatch.curve point
+                JOIN rumorwatch.posts p ON (p.id, p.platform) = (point.post_id, t.platform)
+                WHERE point.thread_key = t.key AND point.post_id <> t.thread_id
+                GROUP BY p.author_id, CASE WHEN p.author_id IS NULL THEN p.id END
+                HAVING min(point.event_time) > now() - interval '1 hour'
+            ) newcomer
+        )
+    END), 0)::bigint
+    FROM rumorwatch.claims c JOIN rumorwatch.threads t ON t.key = c.thread_key
     WHERE c.story_id = s.id AND t.event_time > now() - interval '1 hour'
 )"""
 ORDERS: dict[Order, str] = {

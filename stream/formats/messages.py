@@ -67,7 +67,7 @@ class ErasureMessage(Message):
 
     type: Literal["erasure"] = "erasure"
     post_ids: list[str]
-    retired: bool = Field(description="The source is gone, so no more scores follow.")
+    retired: bool = Field(description="The source is gone, and so are its scores.")
 
 
 class Denial(BaseModel):

@@ -110,7 +110,7 @@ def test_show_draws_the_tree_trajectory_and_evidence(app, tmp_path):
     app.run("replay", write_events(tmp_path / "events.jsonl", on("shown", reports)), "--wait")
     output = app.run("show", "answer").stdout
     assert output.startswith("shown/claim  too early  2 posts")
-    assert "[That] [is] [false" in output
+    assert "[That] [is] [false]" in output
     assert "2026-03-01 12:01" in output
     assert output.splitlines()[-2:] == ["        └ (deleted)", "deny      └ That is false [2J"]
     assert "shown/claim" in app.run("show").stdout

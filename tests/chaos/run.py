@@ -64,8 +64,7 @@ def _check_alerts(stage):
     assert {id for _, id, _ in alerts} == {
         m["alert_id"] for _, m in stage.app.messages(ALERTS_TOPIC)
     }
-    # A story pages once.
-    assert {withheld for _, _, withheld in alerts} <= {None, "story"}
+    assert {withheld for _, _, withheld in alerts} == {None}
     paged = {id for _, id, withheld in alerts if not withheld}
     assert paged
     assert paged == {alert["alert_id"] for alert in stage.inbox.alerts}

@@ -64,7 +64,8 @@ def _source_lines(source: dict[str, Any]) -> Iterator[str]:
         f"last event {last:%Y-%m-%d %H:%M:%S} UTC" if last else "no event yet",
     ]
     if source["daily_cap"]:
-        parts.append(f"{source['posts_today']:,} of {source['daily_cap']:,} posts today")
+        used, cap = source["posts_today"], source["daily_cap"]
+        parts.append(f"{used:,} of {cap:,} posts' worth billed today")
     if source["n_gaps"]:
         parts.append(counted(source["n_gaps"], "gap"))
     yield f"{'source':<17} {source['name']}: {', '.join(parts)}"
