@@ -14,6 +14,9 @@ lazy from models.evaluation.tasks import Task, Tasks
 MIXES = (0, 10, 20, 30, 40, 50, 60)
 WITH_TIME = "+time"
 
+# An alias, as a dataclass would evaluate the annotation and so load the tasks for `--help`.
+type MakeTask = Callable[[Tasks, int], Task]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -22,7 +25,7 @@ class Table:
     # The one that the paper reports.
     measure: str
     needs: str
-    task: Callable[[Tasks, int], Task]
+    task: MakeTask
     architectures: Sequence[str] = VERACITY_ARCHITECTURES
     # Shares of the test domain to train on, in percent. Each is a task and a row.
     percents: Sequence[int] = ()
@@ -42,13 +45,11 @@ class Table:
         return names
 
 
-def _khoo(title: str, measure: str, needs: str, task: Callable[[Tasks, int], Task]) -> Table:
+def _khoo(title: str, measure: str, needs: str, task: MakeTask) -> Table:
     return Table(f"Khoo et al., {title}", "khoo", measure, needs, task)
 
 
-def _aker(
-    title: str, needs: str, task: Callable[[Tasks, int], Task], percents: Sequence[int] = ()
-) -> Table:
+def _aker(title: str, needs: str, task: MakeTask, percents: Sequence[int] = ()) -> Table:
     return Table(f"Aker et al., {title}", "aker", "weighted_f1", needs, task, STANCE, percents)
 
 
