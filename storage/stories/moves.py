@@ -161,10 +161,11 @@ def _homes(connection: Connection, move: Move) -> dict[int, list[int]]:
     wordings = dict(connection.execute(query).all())
     origins = dict(zip(move.thread_keys, move.from_ids, strict=True))
     rest = move.from_ids[0] if move.kind == "split" else move.into_id
+    newest_moved = max(move.thread_keys)
     by_wording: dict[bytes | int, int] = {}
     for key in sorted(wordings):
         first_home = by_wording.setdefault(wordings[key] or key, origins.get(key, rest))
-        origins.setdefault(key, first_home if key > max(move.thread_keys) else rest)
+        origins.setdefault(key, first_home if key > newest_moved else rest)
     homes = defaultdict(list)
     for key in wordings:
         homes[origins[key]].append(key)
